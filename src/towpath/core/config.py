@@ -1,0 +1,149 @@
+"""The settings, as checked values. Durations are seconds and money is US dollars."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from towpath.core.plan import Tier
+from towpath.core.transcript import Phase, Role
+
+MAX_SLOTS = 512
+
+
+class Kind(StrEnum):
+    COMMAND = "command"
+    CLAUDE = "claude"
+    CODEX = "codex"
+    OPENCODE = "opencode"
+    GEMINI = "gemini"
+
+    @property
+    def reports_cost(self) -> bool:
+        return self in (Kind.CLAUDE, Kind.OPENCODE)
+
+    @property
+    def reports_tokens(self) -> bool:
+        return self is not Kind.COMMAND
+
+
+BUILT_IN_AGENTS = tuple(kind.value for kind in Kind if kind is not Kind.COMMAND)
+
+
+class Permissions(StrEnum):
+    STANDARD = "standard"
+    SANDBOX = "sandbox"
+    FULL = "full"
+
+
+class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One table of the config file."""
+
+
+class Prices(Section, frozen=True, kw_only=True):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+class Agent(Section, frozen=True, kw_only=True):
+    kind: Kind
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    model: str | None = None
+    permissions: Permissions = Permissions.STANDARD
+    disallowed_tools: tuple[str, ...] | None = None
+    fan_out: bool = False
+    capabilities: tuple[str, ...] = ()
+    slots: int | None = None
+    budget: float | None = None
+    headroom: float = 0.0
+    overage: bool = False
+    prices: Prices | None = None
+
+    @property
+    def has_cost(self) -> bool:
+        """Whether a budget can be held against it."""
+        return self.kind.reports_cost or self.prices is not None
+
+
+class TierChoice(Section, frozen=True, kw_only=True):
+    agent: tuple[str, ...] = ()
+    model: str | None = None
+
+
+class Verify(Section, frozen=True, kw_only=True):
+    check: tuple[str, ...] = ()
+    suite: str | None = None
+    focused: str | None = None
+    protect: tuple[str, ...] = ()
+
+
+class Land(Section, frozen=True, kw_only=True):
+    train: int = 8
+    union: tuple[str, ...] = ()
+    regenerate: dict[str, str] = field(default_factory=dict)
+
+
+class Review(Section, frozen=True, kw_only=True):
+    enabled: bool = False
+    tier: Tier = Tier.STRONG
+
+
+class Worktree(Section, frozen=True, kw_only=True):
+    copy: tuple[str, ...] = ()
+    setup: str | None = None
+    setup_when: tuple[str, ...] = ()
+    teardown: str | None = None
+
+
+class Timeouts(Section, frozen=True, kw_only=True):
+    stall: float = 30 * 60.0
+    silence: float = 10 * 60.0
+    takeover: float = 15 * 60.0
+    attempt: float = 4 * 3600.0
+    check: float = 30 * 60.0
+    grace: float = 10.0
+    phases: dict[Phase, float] = field(default_factory=dict)
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    escalations: int = 2
+    fixes: int = 2
+    retries: int = 5
+    attempts: int = 12
+    backoff: float = 30.0
+    suspect_window: float = 60.0
+    task_budget: float | None = None
+
+
+class Batching(Section, frozen=True, kw_only=True):
+    priority: int = 10
+    dissolve_fraction: float = 0.333
+    min_evictions: int = 1
+    width: int | None = None
+
+
+class Config(Section, frozen=True, kw_only=True):
+    slots: int = 3
+    agent: tuple[str, ...] = ()
+    agents: dict[str, Agent] = field(default_factory=dict)
+    tiers: dict[Tier, TierChoice] = field(default_factory=dict)
+    verify: Verify = Verify()
+    land: Land = field(default_factory=Land)
+    review: Review = Review()
+    worktree: Worktree = Worktree()
+    timeouts: Timeouts = field(default_factory=Timeouts)
+    limits: Limits = Limits()
+    batch: Batching = Batching()
+    prompts: dict[Role, str] = field(default_factory=dict)
+    """The absolute path of a template file for each role that has its own."""
+
+    def find_agent(self, name: str) -> Agent | None:
+        """The agent of this name: one that is configured, else a built-in kind with its defaults."""
+        if name in self.agents:
+            return self.agents[name]
+        return Agent(kind=Kind(name)) if name in BUILT_IN_AGENTS else None

@@ -1,0 +1,30 @@
+"""The errors that reach users. Each names its cause and its fix."""
+
+
+class TowpathError(Exception):
+    """towpath itself could not go on."""
+
+    exit_code = 1
+
+
+class UsageError(TowpathError):
+    """The request was wrong, and nothing was changed."""
+
+    exit_code = 2
+
+
+class InputError(UsageError):
+    """Something is wrong at a place in a file."""
+
+    def __init__(self, file: str, line: int | None, problem: str, fix: str) -> None:
+        self.file, self.line, self.problem, self.fix = file, line, problem, fix
+        place = file if line is None else f"{file}:{line}"
+        super().__init__(f"{place}: {problem}\n  Fix: {fix}")
+
+
+class PlanError(InputError):
+    """A plan was refused whole."""
+
+
+class ConfigError(InputError):
+    """A config file was refused whole."""
