@@ -1,0 +1,185 @@
+"""Codex."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from towpath.agents.adapter import Adapter
+from towpath.agents.failures import classify
+from towpath.agents.lenient import Json
+from towpath.agents.request import CannotLaunch, Options, Request
+from towpath.agents.stream import LINE_CHARS, Entry, EventStream, Part, call
+from towpath.agents.usage import NOTHING, add, counted, has_tokens
+from towpath.core.config import Agent, Permissions
+from towpath.core.transcript import FailureKind, Usage
+
+# Codex can also forbid a command by its prefix, but a chain of commands slips past that.
+_DENIALS = {
+    "shell": ["--disable", "shell_tool"],
+    "web_search": ["-c", 'web_search="disabled"'],
+}
+_TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
+_UUID_7 = r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f-]{21}"
+_MAX_NETWORK_WAITS = 5
+
+
+def options(request: Request) -> Options:
+    flags = ["exec", "--json", *_permissions(request)]
+    for tool in request.agent.disallowed_tools or ():
+        if tool not in _DENIALS:
+            raise CannotLaunch(
+                f"Codex cannot be denied `{tool}`",
+                f"its `disallowed_tools` may name only {' and '.join(_DENIALS)}",
+            )
+        flags += _DENIALS[tool]
+    return Options(flags)
+
+
+def _permissions(request: Request) -> list[str]:
+    never_ask = ["-c", "approval_policy=never"]
+    match request.agent.permissions:
+        case Permissions.STANDARD:
+            return ["--sandbox", "danger-full-access", *never_ask]
+        case Permissions.SANDBOX:
+            # A commit on a detached HEAD needs no more, so the user's branches and hooks stay read-only.
+            writable = ["--add-dir", str(request.common_dir / "objects"), "--add-dir", str(request.git_dir)]
+            return ["--sandbox", "workspace-write", *never_ask, *writable]
+        case Permissions.FULL:
+            return ["--dangerously-bypass-approvals-and-sandbox"]
+
+
+class Rollout:
+    """Codex's own record of a session. Unlike the stream, it counts each reply as it arrives."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+        self._total = NOTHING
+
+    def total(self) -> Usage:
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                # A short line with no end is still being written.
+                while (line := file.readline(LINE_CHARS)).endswith(b"\n") or len(line) == LINE_CHARS:
+                    self._offset += len(line)
+                    self._read(line)
+        except OSError as error:
+            return Usage(missing=f"Codex's session file could not be read: {error.strerror}")
+        return self._total
+
+    def _read(self, line: bytes) -> None:
+        record = Json.parse(line.decode(errors="replace")) if b"token_usage_record" in line else None
+        if record and record["type"].text == "token_usage_record":
+            self._total = add(self._total, _usage(record["payload"]["usage"]))
+
+
+class CodexStream(EventStream):
+    def __init__(self, agent: Agent, environ: Mapping[str, str]) -> None:
+        super().__init__(agent, environ)
+        self._reported: Usage | None = None
+        self._rollout: Rollout | None = None
+        self._retries = 0
+        self._delegated = False
+
+    def on_event(self, event: Json) -> Iterator[Entry]:
+        match event["type"].text:
+            case "thread.started":
+                self.name_session(event["thread_id"])
+                # No event has a time, but the thread's id begins with one.
+                if found := re.fullmatch(_UUID_7, self.session or ""):
+                    self.now = int(found[1] + found[2], 16) / 1000
+                yield Entry(Part.NOTE, f"session {self.session}")
+            case "item.started" | "item.completed" as stage:
+                yield from self._on_item(event["item"], done=stage == "item.completed")
+            case "error":
+                self._on_error(event["message"].text)
+                yield Entry(Part.NOTE, event["message"].text)
+            case "turn.completed":
+                self.heard_model()
+                self._reported = _usage(event["usage"])
+                self.end(None)
+                yield Entry(Part.NOTE, "finished")
+            case "turn.failed":
+                message = event["error"]["message"].text
+                self.end(self.fatal(classify(message), message))
+                yield Entry(Part.NOTE, f"error: {message}")
+            case _:
+                pass
+
+    def _on_item(self, item: Json, *, done: bool) -> Iterator[Entry]:
+        kind, item_id = item["type"].text, item["id"].text
+        if kind == "error":
+            yield Entry(Part.NOTE, item["message"].text)
+            return
+        self.heard_model()
+        self._retries = 0
+        if kind == "agent_message" and done:
+            yield Entry(Part.MESSAGE, item["text"].text)
+        elif kind in _TOOL_ITEMS:
+            self._delegated |= kind == "collab_tool_call"
+            # Some tools are reported only once they are done.
+            if not done or not self.is_open(item_id):
+                self.open_tool(item_id)
+                yield _call(kind, item)
+            if done:
+                self.close_tool(item_id)
+                yield Entry(Part.OUTPUT, item["aggregated_output"].text or item["error"]["message"].text)
+
+    def _on_error(self, message: str) -> None:
+        """These also occur in runs that go on to succeed."""
+        if not message.startswith("Reconnecting"):
+            return
+        self._retries += 1
+        # Every other retry gives up by itself within a minute.
+        if "waiting for network" in message and self._retries >= _MAX_NETWORK_WAITS:
+            self.hopeless = self.failed(FailureKind.TRANSIENT, message)
+
+    def usage(self) -> Usage:
+        if "resume" in self.agent.args:
+            return Usage(missing="Codex counts a resumed session's earlier runs too")
+        if self._delegated:
+            return Usage(missing="Codex does not report what its sub-agents used")
+        if self._reported is not None:
+            return self._reported
+        recorded = self.usage_so_far()
+        if has_tokens(recorded) or recorded.missing:
+            return recorded
+        return Usage(missing="codex ended before it reported its usage, and no session file counts a reply")
+
+    def usage_so_far(self) -> Usage:
+        if self._reported is not None:
+            return self._reported
+        self._rollout = self._rollout or self._find_rollout()
+        return self._rollout.total() if self._rollout else NOTHING
+
+    def _find_rollout(self) -> Rollout | None:
+        user_home = self.environ.get("HOME")
+        home = self.environ.get("CODEX_HOME") or (user_home and f"{user_home}/.codex")
+        if not home or not re.fullmatch(_UUID_7, self.session or ""):
+            return None
+        paths = Path(home, "sessions").glob(f"*/*/*/rollout-*-{self.session}.jsonl")
+        return next(map(Rollout, paths), None)
+
+
+def _call(kind: str, item: Json) -> Entry:
+    if kind == "file_change":
+        return Entry(Part.CALL, "edit: " + ", ".join(change["path"].text for change in item["changes"]))
+    return call("shell" if kind == "command_execution" else item["tool"].text or kind, item)
+
+
+def _usage(used: Json) -> Usage:
+    # Its input count takes in cached tokens, and its output count reasoning.
+    total, read = used["input_tokens"].count, used["cached_input_tokens"].count
+    written = used["cache_write_input_tokens"].count or 0
+    fresh = None if total is None or read is None else total - read - written
+    return counted(fresh, read, written, used["output_tokens"].count)
+
+
+ADAPTER = Adapter(
+    options=options,
+    stream=CodexStream,
+    package="@openai/codex",
+    model_flag="--model",
+    unsandboxing=("--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox", "--yolo"),
+)

@@ -1,0 +1,139 @@
+"""Gemini CLI."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+from towpath.agents.adapter import Adapter
+from towpath.agents.failures import classify
+from towpath.agents.lenient import Json
+from towpath.agents.request import CannotLaunch, Options, Request
+from towpath.agents.stream import Entry, EventStream, Part, call
+from towpath.agents.usage import counted, has_tokens
+from towpath.core.config import Agent, Permissions
+from towpath.core.transcript import Failure, FailureKind, Usage
+
+_DENIAL = r"run_shell_command\((.+)\)|[a-z][\w*-]*"
+_SANDBOX_OFF = ("", "0", "false")
+
+_STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 429, 500, 502, 503, 504)}
+"""After an API error it exits with the HTTP status, cut to a byte. Those look like signal exits."""
+
+
+def options(request: Request) -> Options:
+    # In any mode but yolo a headless run has no shell tool.
+    flags = ["--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"]
+    if denied := request.agent.disallowed_tools:
+        policy = request.job_dir / "policy.toml"
+        policy.write_text("\n".join(map(_deny_rule, denied)), encoding="utf-8")
+        flags += ["--policy", str(policy)]
+    match request.agent.permissions:
+        case Permissions.STANDARD:
+            return Options(flags)
+        case Permissions.SANDBOX:
+            return Options([*flags, "--sandbox"], _sandbox_env(request))
+        case Permissions.FULL:
+            return Options(flags, {"GEMINI_SANDBOX": "false"})
+
+
+def _deny_rule(denial: str) -> str:
+    if not (found := re.fullmatch(_DENIAL, denial)):
+        raise CannotLaunch(
+            f"Gemini CLI has no tool `{denial}`",
+            'in `disallowed_tools` use its own names, such as "web_fetch" or "run_shell_command(git push)"',
+        )
+    rule = f'[[rule]]\ntoolName = "{denial.partition("(")[0]}"\ndecision = "deny"\npriority = 999\n'
+    return f"{rule}commandPrefix = {json.dumps(found[1], ensure_ascii=False)}\n" if found[1] else rule
+
+
+def _sandbox_env(request: Request) -> dict[str, str]:
+    if request.variable("SANDBOX"):
+        raise CannotLaunch(
+            "SANDBOX is set, so Gemini CLI takes itself to be in a sandbox and starts none",
+            'unset it, or set permissions = "standard"',
+        )
+    # The variable wins over the flag, and may name the container program to use.
+    chosen = (request.variable("GEMINI_SANDBOX") or "").strip().lower()
+    # A container sees only the worktree, whose git directory and policy file are elsewhere.
+    mounts = [
+        request.variable("SANDBOX_MOUNTS"),
+        f"{request.common_dir}:{request.common_dir}:ro",
+        *(f"{path}:{path}:rw" for path in (request.common_dir / "objects", request.git_dir)),
+        f"{request.job_dir}:{request.job_dir}:ro",
+    ]
+    return {
+        "GEMINI_SANDBOX": "true" if chosen in _SANDBOX_OFF else chosen,
+        "SANDBOX_MOUNTS": ",".join(filter(None, mounts)),
+    }
+
+
+class GeminiStream(EventStream):
+    def __init__(self, agent: Agent, environ: Mapping[str, str]) -> None:
+        super().__init__(agent, environ)
+        self._reported = Usage(missing="gemini ended before it reported its usage")
+        self._error_message: str | None = None
+
+    def on_event(self, event: Json) -> Iterator[Entry]:
+        match event["type"].text:
+            case "init":
+                self.name_session(event["session_id"])
+                yield Entry(Part.NOTE, f"model {event['model'].text}, session {self.session}")
+            case "message" if event["role"].text == "assistant":
+                self.heard_model()
+                self.close_tools()
+                yield Entry(Part.DELTA if event["delta"] else Part.MESSAGE, event["content"].text)
+            case "tool_use":
+                self.heard_model()
+                self.open_tool(event["tool_id"].text)
+                yield call(event["tool_name"].text, event["parameters"])
+            case "tool_result":
+                self.close_tool(event["tool_id"].text)
+                yield Entry(Part.OUTPUT, event["output"].text or event["error"]["message"].text)
+            case "error":
+                yield Entry(Part.NOTE, event["message"].text)
+            case "result":
+                yield self._on_result(event)
+            case _:
+                pass
+
+    def _on_result(self, event: Json) -> Entry:
+        error = event["error"]
+        usage = _usage(event["stats"])
+        if error["type"].text == "FatalCancellationError":
+            # Being stopped is no result, and it counts only the replies that were complete.
+            if has_tokens(usage):
+                self._reported = usage
+            return Entry(Part.NOTE, "interrupted")
+        self._reported = usage
+        self.end(None)
+        if event["status"].text != "error":
+            return Entry(Part.NOTE, "finished")
+        if error["type"].text != "FatalTurnLimitedError":
+            self._error_message = error["message"].text
+        return Entry(Part.NOTE, f"error: {error['message'].text}")
+
+    def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
+        if (message := self._error_message) is None:
+            return super().failure(exit_code, stopped=stopped)
+        if exit_code == 41:
+            return self.failed(FailureKind.AUTH, message)
+        return self.fatal(classify(message, _STATUS_OF_EXIT.get(exit_code or 0)), message)
+
+    def usage(self) -> Usage:
+        return self._reported
+
+
+def _usage(stats: Json) -> Usage:
+    # Its `output_tokens` leaves out thinking, and its `input_tokens` takes in cached tokens.
+    total, prompt = stats["total_tokens"].count, stats["input_tokens"].count
+    output = None if total is None or prompt is None else total - prompt
+    return counted(stats["input"].count, stats["cached"].count, 0, output)
+
+
+ADAPTER = Adapter(
+    options=options,
+    stream=GeminiStream,
+    package="@google/gemini-cli",
+    model_flag="--model",
+    unsandboxing=("--sandbox", "-s", "--no-sandbox"),
+)

@@ -1,0 +1,136 @@
+"""OpenCode."""
+
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping
+
+from towpath.agents.adapter import Adapter
+from towpath.agents.failures import classify
+from towpath.agents.lenient import Json
+from towpath.agents.request import CannotLaunch, Options, Request
+from towpath.agents.stream import Entry, EventStream, Part, call
+from towpath.agents.usage import NOTHING, add, counted, has_tokens
+from towpath.core.config import Agent, Permissions
+from towpath.core.transcript import Activity, FailureKind, Usage
+
+_PERMISSION = "OPENCODE_PERMISSION"
+_DENIAL = r"([a-z][\w*-]*)(?:\((.+)\))?"
+_RETRY_LOG = r'message="stream error".* small=false .*error\.error="(?:\w+: )?(.*)"'
+_BRIEF_LIMIT = r"per[ -]min|per second|\b[TR]PM\b|in [\d.]{1,8} ?m?s\b"
+
+
+def options(request: Request) -> Options:
+    if request.agent.permissions is Permissions.SANDBOX:
+        raise CannotLaunch("OpenCode has no sandbox", 'use another agent, or set permissions = "standard"')
+    flags = ["run", "--format", "json", "--auto"]
+    # It trusts an inherited $PWD over its real working directory.
+    flags += ["--dir", str(request.worktree)]
+    # Without a title it asks a model for one, and leaves that request out of its counts.
+    flags += ["--title", f"towpath {request.attempt}"]
+    # Retries show only in its log.
+    flags += ["--print-logs", "--log-level", "ERROR"]
+    rules = _rules(request)
+    return Options(flags, {_PERMISSION: json.dumps(rules)} if rules else {})
+
+
+def _rules(request: Request) -> dict[str, dict[str, str]]:
+    """Permission rules, of which the last that matches wins."""
+    agent = request.agent
+    rules = {"*": {"*": "allow"}} if agent.permissions is Permissions.FULL else {}
+    for denial in agent.disallowed_tools or ():
+        if not (found := re.fullmatch(_DENIAL, denial)):
+            raise CannotLaunch(
+                f"OpenCode has no tool `{denial}`",
+                'in `disallowed_tools` use its own names, such as "webfetch" or "bash(git push*)"',
+            )
+        rules.setdefault(found[1], {})[found[2] or "*"] = "deny"
+    if rules and request.variable(_PERMISSION):
+        raise CannotLaunch(
+            f"{_PERMISSION} is set, and towpath needs it for this agent's permissions",
+            "move those rules to opencode.json",
+        )
+    return rules
+
+
+class OpenCodeStream(EventStream):
+    def __init__(self, agent: Agent, environ: Mapping[str, str]) -> None:
+        super().__init__(agent, environ)
+        self._total = NOTHING
+        self._open_steps = 0
+        self._delegated = False
+
+    def on_event(self, event: Json) -> Iterator[Entry]:
+        self.name_session(event["sessionID"])
+        part = event["part"]
+        match event["type"].text:
+            case "step_start":
+                self.heard_model()
+                self._open_steps += 1
+                # A tool is reported only once it is done, so within a step one may be running.
+                self.activity = Activity.UNKNOWN
+            case "text" if not part["synthetic"]:
+                yield Entry(Part.MESSAGE, part["text"].text)
+            case "tool_use":
+                self._delegated |= part["tool"].text == "task"
+                yield call(part["tool"].text, part["state"]["input"])
+                yield Entry(Part.OUTPUT, part["state"]["output"].text or part["state"]["error"].text)
+            case "step_finish":
+                self.heard_model()
+                self._open_steps -= 1
+                self._total = add(self._total, _step_usage(part))
+                self.activity = Activity.MODEL
+                if part["reason"].text == "stop":
+                    self.end(None)
+                    yield Entry(Part.NOTE, "finished")
+            case "error":
+                yield self._on_error(event["error"])
+            case _:
+                pass
+
+    def _on_error(self, error: Json) -> Entry:
+        data = error["data"]
+        message = data["message"].text or error["name"].text
+        kind = classify(
+            f"{error['name'].text} {message} {data['responseBody'].text}", data["statusCode"].count
+        )
+        wait = data["responseHeaders"]["retry-after"].text
+        resets_at = (self.now or time.time()) + int(wait) if re.fullmatch(r"[0-9]{1,8}", wait) else None
+        self.end(self.fatal(kind, message, resets_at))
+        return Entry(Part.NOTE, f"error: {message}")
+
+    def read_errors(self, lines: str) -> None:
+        super().read_errors(lines)
+        for line in lines.split("\n"):
+            if not self.finished and (found := re.search(_RETRY_LOG, line[:4000])):
+                message = found[1]
+                # It waits as long as the provider says, for hours if need be, and does not log how long.
+                if classify(message) is FailureKind.RATE_LIMIT and not re.search(_BRIEF_LIMIT, message):
+                    self.hopeless = self.failed(FailureKind.RATE_LIMIT, message)
+
+    def usage(self) -> Usage:
+        if self._delegated:
+            return Usage(missing="OpenCode does not report what its sub-agents used")
+        if self._open_steps or not self.replied:
+            return Usage(missing="opencode ended before it reported the usage of its last request")
+        return self._total
+
+    def usage_so_far(self) -> Usage:
+        return self._total
+
+
+def _step_usage(step: Json) -> Usage:
+    tokens = step["tokens"]
+    output = tokens["output"].count
+    usage = counted(
+        tokens["input"].count,
+        tokens["cache"]["read"].count,
+        tokens["cache"]["write"].count,
+        None if output is None else output + (tokens["reasoning"].count or 0),
+        # A model whose price it does not know is reported as free.
+        step["cost"].number or None,
+    )
+    return usage if has_tokens(usage) or usage.missing else NOTHING
+
+
+ADAPTER = Adapter(options=options, stream=OpenCodeStream, package="opencode-ai", model_flag="--model")

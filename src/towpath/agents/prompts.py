@@ -1,0 +1,167 @@
+"""From a brief to a prompt, through a template for each role."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict, replace
+
+from towpath.agents.speech import MARKER
+from towpath.core.errors import ConfigError
+from towpath.core.plan import Input, TaskSpec
+from towpath.core.transcript import EVIDENCE_BYTES, Brief, Role, Setback, Trouble
+
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
+
+_BUILT_IN = Path(__file__).with_name("templates")
+_VARIABLES = (*Brief.__struct_fields__, "task")
+_FIX = "correct the template, or remove it from [prompts]"
+
+
+def render_prompt(brief: Brief, templates: Mapping[Role, str]) -> str:
+    """The prompt for an attempt. `templates` has the path of each template that the user replaces."""
+    if brief.setback is not None:
+        tail = brief.setback.evidence.encode(errors="replace")[-EVIDENCE_BYTES:].decode(errors="ignore")
+        brief = replace(brief, setback=replace(brief.setback, evidence=tail))
+    variables = {**asdict(brief), "task": brief.tasks[0] if brief.tasks else None}
+    if brief.role in templates:
+        text = _render_users(templates[brief.role], variables)
+    else:
+        text = _environment().get_template(f"{brief.role}.md").render(variables)
+    return _disarm(text.strip()) + "\n"
+
+
+def check_templates(templates: Mapping[Role, str]) -> None:
+    """Raise ConfigError now for a template that would fail when an attempt needs it."""
+    for role in templates:
+        for brief in _samples(role):
+            render_prompt(brief, templates)
+
+
+def _disarm(prompt: str) -> str:
+    """Quote every line that an agent which echoes its prompt would seem to be saying."""
+    if MARKER not in prompt:
+        return prompt
+    lines = prompt.splitlines(keepends=True)
+    return "".join(f"> {line}" if line.lstrip().startswith(MARKER) else line for line in lines)
+
+
+def _render_users(path: str, variables: Mapping[str, object]) -> str:
+    try:
+        source = Path(path).read_text(encoding="utf-8")
+    except (OSError, UnicodeDecodeError) as error:
+        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise ConfigError(path, None, f"the prompt template cannot be read: {why}", _FIX) from error
+    template = _compile(path, source)
+    try:
+        text = template.render(variables)
+    except Exception as error:
+        # A template is a program, and can raise anything.
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), None)
+        raise ConfigError(path, line, f"the prompt template fails: {error}", _FIX) from error
+    if not text.strip():
+        raise ConfigError(path, None, "the prompt template gives an empty prompt", _FIX)
+    return text
+
+
+@lru_cache(maxsize=16)
+def _compile(path: str, source: str) -> "Template":
+    from jinja2 import TemplateSyntaxError
+
+    environment = _environment()
+    try:
+        code = environment.compile(source, name=path, filename=path)
+    except TemplateSyntaxError as error:
+        problem = f"the prompt template is malformed: {error.message}"
+        raise ConfigError(path, error.lineno, problem, _FIX) from error
+    _check_names(path, source)
+    return environment.template_class.from_code(environment, code, environment.make_globals(None))
+
+
+def _check_names(path: str, source: str) -> None:
+    """Find a misspelt variable even in a branch that is seldom taken."""
+    from jinja2 import meta, nodes
+
+    tree = _environment().parse(source)
+    names = list(tree.find_all(nodes.Name))
+    assigned = {name.name for name in names if name.ctx == "store"}
+    unknown = meta.find_undeclared_variables(tree) - assigned - set(_VARIABLES)
+    for name in names:
+        if name.name in unknown:
+            fix = f"use one of {', '.join(_VARIABLES)}"
+            raise ConfigError(path, name.lineno, f"there is no prompt variable `{name.name}`", fix)
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import FileSystemLoader, StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
+
+    environment = SandboxedEnvironment(
+        loader=FileSystemLoader(_BUILT_IN),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update(code=_code, fenced=_fenced)
+    return environment
+
+
+def _backticks(text: str, at_least: int) -> str:
+    """A run of backticks that nothing in the text can close."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    ticks = _backticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _fenced(text: str) -> str:
+    fence = _backticks(text, 3)
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _samples(role: Role) -> Iterator[Brief]:
+    """The barest brief that a role gets, and the fullest, with each kind of setback."""
+    bare = Brief(role=role, plan="plan", tasks=(TaskSpec(id="a", title="A"),), base="0" * 40)
+    if role is not Role.FIX:
+        yield bare
+    paths, commands = ("file",), ("true",)
+    task = TaskSpec(
+        id="b",
+        title="B",
+        body="Body",
+        line=1,
+        group="Group",
+        outputs=paths,
+        touches=paths,
+        inputs=(Input("file"),),
+        checks=commands,
+        accept_files=paths,
+    )
+    for trouble in Trouble:
+        setback = Setback(trouble, "Summary", "Evidence")
+        yield replace(bare, setback=setback)
+        yield replace(
+            bare,
+            tasks=(task, *bare.tasks),
+            plan_path="plan.md",
+            documents=paths,
+            context="Context",
+            checks=commands,
+            suite="true",
+            protected=paths,
+            resumed=True,
+            in_batch=True,
+            setback=setback,
+            conflicts=paths,
+            notes=("Note",),
+        )

@@ -1,0 +1,45 @@
+"""Keeping text of any size within bounds."""
+
+import re
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+class Lines:
+    """Gathers text that arrives in arbitrary pieces into whole lines, in bounded memory."""
+
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
+        self._pieces: list[str] = []
+        self._size = 0
+
+    def feed(self, text: str) -> str:
+        """The lines that this text completes, with their ends. A line held back keeps only its start."""
+        first, newline, rest = text.partition("\n")
+        self._hold(first)
+        if not newline:
+            return ""
+        middle, newline, last = rest.rpartition("\n")
+        whole = f"{self._take()}\n{middle}{newline}"
+        self._hold(last)
+        return whole
+
+    def flush(self) -> str:
+        """The unfinished line, if there is one, as a whole line."""
+        return f"{self._take()}\n" if self._pieces else ""
+
+    def _hold(self, piece: str) -> None:
+        if piece := piece[: self._longest - self._size]:
+            self._pieces.append(piece)
+            self._size += len(piece)
+
+    def _take(self) -> str:
+        held = "".join(self._pieces)
+        self._pieces, self._size = [], 0
+        return held
+
+
+def one_line(text: str, longest: int = 500) -> str:
+    """The start of a text, on one line and without colour codes."""
+    line = " ".join(_COLOUR.sub("", text[: longest * 4]).split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
