@@ -1,0 +1,27 @@
+"""Durations as people write them."""
+
+import re
+
+from towpath.core.errors import UsageError
+from towpath.text import quote
+
+HOW_TO_WRITE = 'Write a number and a unit, such as "500ms", "30s", "10m", "2h" or "1h30m".'
+
+_SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
+_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)\s*(ms|s|m|h|d)\s*")
+_WHOLE = re.compile(f"(?:{_PART.pattern}){{1,5}}")
+
+
+def seconds_in(text: str) -> float | None:
+    """The seconds that the text stands for, or None if it is no duration."""
+    if not _WHOLE.fullmatch(text.strip()):
+        return None
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in _PART.findall(text))
+
+
+def parse_duration(text: str) -> float:
+    """The seconds in a duration that was typed as an argument."""
+    seconds = seconds_in(text)
+    if seconds is None:
+        raise UsageError(f"{quote(text)} is not a duration. {HOW_TO_WRITE}")
+    return seconds

@@ -1,0 +1,33 @@
+"""Which files hold the settings, and how they combine."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from towpath.core.config import Config
+from towpath.core.errors import ConfigError
+from towpath.settings.agents import check_named_agents
+from towpath.settings.schema import config_reader
+from towpath.text import Node, parse_toml, read_source
+
+_MAX_BYTES = 4 * 1024 * 1024
+
+
+def config_files(root: Path, file: Path | None = None) -> list[Path]:
+    """The files that settings come from, whether or not they exist. The later one wins."""
+    return [user_config_path("towpath") / "config.toml", file or root / "towpath.toml"]
+
+
+def load_config(root: Path, file: Path | None = None) -> Config:
+    """The settings of the checkout at `root`. A `file` takes the place of its towpath.toml."""
+    merged: Node | None = None
+    for path in config_files(root, file):
+        if path == file or os.path.lexists(path):
+            node = parse_toml(read_source(path, ConfigError, _MAX_BYTES))
+            merged = node.over(merged) if merged else node
+    if merged is None:
+        return Config()
+    config = config_reader(root)(merged)
+    check_named_agents(config, merged)
+    return config

@@ -1,0 +1,100 @@
+"""Every key of the config file, with the reader of its value."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from towpath.core.config import (
+    MAX_SLOTS,
+    Batching,
+    Config,
+    Land,
+    Limits,
+    Review,
+    TierChoice,
+    Timeouts,
+    Verify,
+    Worktree,
+)
+from towpath.core.plan import Tier
+from towpath.core.transcript import Phase, Role
+from towpath.settings.agents import read_agents
+from towpath.settings.values import (
+    at_least,
+    budget,
+    deadline,
+    duration,
+    fraction,
+    keyed_by,
+    one_or_more,
+    pattern,
+    section,
+    template,
+)
+from towpath.text import Node
+
+
+def config_reader(root: Path) -> Callable[[Node], Config]:
+    """A reader of the whole config of the checkout at `root`."""
+
+    def patterns(node: Node) -> tuple[str, ...]:
+        return node.each(lambda item: pattern(item.text(), item, root))
+
+    def commands_by_pattern(node: Node) -> dict[str, str]:
+        return {pattern(key, entry, root): entry.text() for key, entry in node.table().items()}
+
+    return section(
+        Config,
+        slots=lambda node: node.integer(1, MAX_SLOTS),
+        agent=one_or_more,
+        agents=read_agents,
+        tiers=keyed_by(Tier, section(TierChoice, agent=one_or_more, model=Node.text)),
+        verify=section(Verify, check=one_or_more, suite=Node.text, focused=_focused, protect=patterns),
+        land=section(Land, train=at_least(1), union=patterns, regenerate=commands_by_pattern),
+        review=section(Review, enabled=Node.boolean, tier=lambda node: node.choice(Tier)),
+        worktree=_worktree,
+        timeouts=section(
+            Timeouts,
+            stall=deadline,
+            silence=deadline,
+            takeover=deadline,
+            attempt=deadline,
+            check=deadline,
+            grace=duration,
+            phases=keyed_by(Phase, deadline),
+        ),
+        limits=section(
+            Limits,
+            escalations=at_least(0),
+            fixes=at_least(0),
+            retries=at_least(0),
+            attempts=at_least(1),
+            backoff=duration,
+            suspect_window=duration,
+            task_budget=budget,
+        ),
+        batch=section(
+            Batching,
+            priority=Node.integer,
+            dissolve_fraction=fraction,
+            min_evictions=at_least(0),
+            width=at_least(1),
+        ),
+        prompts=keyed_by(Role, template),
+    )
+
+
+def _focused(node: Node) -> str:
+    command = node.text()
+    if "{tests}" not in command:
+        fix = 'Mark where the failing tests go, as in "pytest {tests}".'
+        raise node.error(f"{node.name} has no {{tests}}", fix)
+    return command
+
+
+def _worktree(node: Node) -> Worktree:
+    read = section(Worktree, copy=Node.paths, setup=Node.text, setup_when=Node.paths, teardown=Node.text)
+    worktree = read(node)
+    if worktree.setup_when and worktree.setup is None:
+        problem = "setup_when says when to run setup again, but there is no setup"
+        raise node.table()["setup_when"].error(problem, "Add a setup command, or remove setup_when.")
+    return worktree

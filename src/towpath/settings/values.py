@@ -1,0 +1,80 @@
+"""Readers for the kinds of value that settings have."""
+
+import os
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from towpath.settings.durations import HOW_TO_WRITE, seconds_in
+from towpath.text import Node, Reader, quote, repository_path
+
+T = TypeVar("T")
+
+
+def section(make: Callable[..., T], **readers: Reader) -> Callable[[Node], T]:
+    """A reader of a table with fixed keys."""
+    return lambda node: make(**node.fields(readers))
+
+
+def keyed_by(keys: type[StrEnum], read: Reader) -> Reader:
+    """A reader of a table whose keys are members of an enum."""
+    return lambda node: {keys(key): value for key, value in node.fields(dict.fromkeys(keys, read)).items()}
+
+
+def at_least(low: int) -> Reader:
+    return lambda node: node.integer(low)
+
+
+def one_or_more(node: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(node.one_or_each(Node.text)))
+
+
+def fraction(node: Node) -> float:
+    return node.number(0, 1)
+
+
+def budget(node: Node) -> float:
+    dollars = node.number()
+    if not dollars:
+        raise node.mismatch("more than 0", "Give it in US dollars, or leave it out to have no budget.")
+    return dollars
+
+
+def duration(node: Node) -> float:
+    seconds = seconds_in(node.value) if isinstance(node.value, str) else None
+    if seconds is None:
+        raise node.mismatch("a duration", HOW_TO_WRITE)
+    return seconds
+
+
+def deadline(node: Node) -> float:
+    seconds = duration(node)
+    if not seconds:
+        raise node.mismatch("longer than zero", 'For a limit that is never reached, write "365d".')
+    return seconds
+
+
+def pattern(written: str, node: Node, root: Path) -> str:
+    """A pattern as in .gitignore, where a leading slash stands for the repository's root."""
+    glob = written.removeprefix("!")
+    first = glob.split("/")[1] if glob.startswith("/") else None
+    is_absolute = first is not None and os.path.lexists(f"/{first}") and not os.path.lexists(root / first)
+    if is_absolute or repository_path(glob.removeprefix("/")) is None:
+        problem = f"the pattern {quote(written)} is outside the repository"
+        raise node.error(problem, "Write it relative to the repository's root.")
+    if not glob.strip() or glob.rstrip(" ").replace("\\\\", "").endswith("\\"):
+        raise node.error(f"the pattern {quote(written)} is incomplete", "Write it as in .gitignore.")
+    # As .gitignore reads it, "./name" matches nothing.
+    return written.replace("./", "/", 1) if glob.startswith("./") else written
+
+
+def template(node: Node) -> str:
+    """The absolute path of a file that is named relative to its config file."""
+    written = node.text()
+    folder = Path(node.document.source.name).absolute().parent
+    path = os.path.normpath(folder / os.path.expanduser(written))  # noqa: PTH111 - Path's raises for "~nobody".
+    if not os.path.isfile(path):  # noqa: PTH113 - Path's raises for a name that is too long.
+        fix = "Create it, or correct the path. A relative path starts at this file's folder."
+        raise node.error(f"there is no template file {quote(written)}", fix)
+    return path

@@ -1,0 +1,20 @@
+"""Files as people save them, and the TOML and JSON in them, read strictly and with line numbers."""
+
+from towpath.text.node import Node, Reader
+from towpath.text.parse import parse_json, parse_toml
+from towpath.text.paths import repository_path
+from towpath.text.source import Source, read_source
+from towpath.text.wording import did_you_mean, listing, quote
+
+__all__ = [
+    "Node",
+    "Reader",
+    "Source",
+    "did_you_mean",
+    "listing",
+    "parse_json",
+    "parse_toml",
+    "quote",
+    "read_source",
+    "repository_path",
+]

@@ -1,0 +1,83 @@
+"""From the bytes that an editor saved to text with plain line ends."""
+
+import codecs
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from towpath.core.errors import InputError
+
+# The UTF-32 marks come first because one of them begins with a UTF-16 mark.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_SAVE_AS_UTF8 = "Save the file as plain text in UTF-8."
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a file, or of a part of one, and the means to complain about it."""
+
+    name: str
+    text: str
+    error_type: type[InputError]
+    first_line: int = 1
+
+    def error(self, line: int | None, problem: str, fix: str) -> InputError:
+        """An error at a line of the whole file."""
+        return self.error_type(self.name, line, problem, fix)
+
+    def part(self, text: str, first_line: int) -> "Source":
+        return replace(self, text=text, first_line=first_line)
+
+    def line_at(self, offset: int) -> int:
+        return self.first_line + self.text.count("\n", 0, offset)
+
+
+def read_source(path: Path, error_type: type[InputError], most_bytes: int) -> Source:
+    """Read a text file in any Unicode encoding, with any line ends."""
+    name = str(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except FileNotFoundError:
+        raise error_type(name, None, "there is no such file", "Check the path.") from None
+    except IsADirectoryError:
+        raise error_type(name, None, "this is a folder", "Name a file in it.") from None
+    except OSError as error:
+        problem = f"the file cannot be read: {error.strerror}"
+        raise error_type(name, None, problem, "Check the path and its permissions.") from None
+    if len(data) > most_bytes:
+        problem = f"the file is larger than the limit of {most_bytes // 2**20} MB"
+        raise error_type(name, None, problem, "Make it smaller, or split it.")
+
+    encoding = _encoding_of(data)
+    try:
+        source = Source(name, _tidy(data.decode(encoding)), error_type)
+    except UnicodeDecodeError as error:
+        # A legacy code page cannot be told from another, and a wrong guess changes names and commands.
+        line = _tidy(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        problem = f"the byte 0x{data[error.start]:02X} is not valid {encoding.upper()}"
+        raise error_type(name, line, problem, _SAVE_AS_UTF8) from None
+    if (offset := source.text.find("\0")) >= 0:
+        raise source.error(source.line_at(offset), "this is not text: it holds a NUL byte", _SAVE_AS_UTF8)
+    return source
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # UTF-16 with no mark shows itself by the zero half of each space, digit and line end.
+    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
+    if max(even, odd) > max(4 * min(even, odd), min(len(data), 4096) // 32, 1):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def _tidy(text: str) -> str:
+    """Drop byte-order marks and the DOS end-of-file mark, and end every line with a line feed."""
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
