@@ -1,0 +1,115 @@
+"""What a format's reader works with and hands back.
+
+A reader turns a `Reading` into drafts, and says only what its format says. Ids, folding, order and
+the checks of the graph are the same for all formats, and come afterwards.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from towpath.core.errors import InputError
+from towpath.core.plan import MAX_TASKS, TaskSpec
+from towpath.text import Node, Source, listing, parse_json
+
+_MOST_WARNINGS = 100
+
+
+class Pace(Enum):
+    """What a task's place in the document means for its order."""
+
+    ALONE = auto()
+    """It follows everything before it."""
+    BESIDE = auto()
+    """It runs beside its neighbours of the same pace."""
+    STATED = auto()
+    """Nothing: it follows exactly what it names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """A stretch of a document that becomes a group. Two with the same title are still two."""
+
+    title: str
+    prose: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """The task that several become under `--unit group`. Without an id, it gets one from its title."""
+
+    title: str
+    id: str = ""
+    line: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Draft:
+    spec: TaskSpec
+    """Its id is empty where the default applies, and `after` holds only what was written."""
+    pace: Pace = Pace.STATED
+    section: Section = Section("")
+    unit: Unit | None = None
+    written: Node | None = None
+    """The table that its keys came from, so that an error can name a key's own line."""
+    fails_first: bool = False
+    """It writes tests that fail until later tasks are done."""
+    waves: tuple[int, ...] = ()
+    """The waves that its work falls in. It runs beside others only if there is exactly one."""
+
+    def update(self, **changes: Any) -> None:
+        self.spec = replace(self.spec, **changes)
+
+    def follow(self, ids: Collection[str]) -> None:
+        if ids:
+            self.update(after=tuple(dict.fromkeys((*self.spec.after, *ids))))
+
+    def line_of(self, key: str) -> int | None:
+        entry = self.written.table().get(key) if self.written else None
+        return entry.line if entry else self.spec.line
+
+
+@dataclass
+class Reading:
+    """One file being read, and all that is learned about it apart from its tasks."""
+
+    path: Path
+    source: Source
+    name: str
+    tag: str | None = None
+    context: str = ""
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Names that are not ids but may stand in `after`, such as a parent's number."""
+    _warnings: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def json(self) -> Node:
+        return parse_json(self.source)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        ordered = sorted(self._warnings, key=self._warnings.__getitem__)
+        if len(ordered) > _MOST_WARNINGS:
+            ordered[_MOST_WARNINGS:] = [f"and {len(ordered) - _MOST_WARNINGS:,} more warnings"]
+        return tuple(ordered)
+
+    def warn(self, line: int | None, message: str) -> None:
+        self._warnings[f"line {line}: {message}" if line else message] = line or 0
+
+    def warn_about(self, lines: Sequence[int], message: str) -> None:
+        """One warning for all the lines that it applies to, if there are any."""
+        if lines:
+            self._warnings[f"line{'s' * (len(lines) > 1)} {listing(lines)}: {message}"] = lines[0]
+
+    def error(self, line: int | None, problem: str, fix: str) -> InputError:
+        return self.source.error(line, problem, fix)
+
+    def check_size(self, tasks: int) -> None:
+        if tasks > MAX_TASKS:
+            problem = f"the plan has more than the limit of {MAX_TASKS:,} tasks"
+            raise self.error(None, problem, "Split it into several plans.")

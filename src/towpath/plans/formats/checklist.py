@@ -1,0 +1,92 @@
+"""What the formats made of numbered checkboxes have in common."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from towpath.plans.draft import Draft, Reading
+from towpath.plans.names import Names
+from towpath.plans.page import BOX, Block, Shape
+from towpath.text import listing, quote
+
+BOXED_LINE = re.compile(rf"[\s>]*(?:[-*+]|\d+[.)])\s*{BOX}")
+NUMBER = r"\d{1,6}[a-z]?(?:\.\d{1,6}[a-z]?){0,5}"
+"""Such as 2, 2.10 or 1a.3b."""
+
+NUMBERED = re.compile(
+    rf"(?P<star>\\?\*(?!\*)\s*)?(?:\*\*)?(?P<id>{NUMBER})(?P<late_star>\\?\*(?!\*))?[.):]?(?:\*\*)?(?:\s+|$)"
+)
+NUMBERED_HEADING = re.compile(rf"(?:[^\W\d]+ )?(?P<id>{NUMBER})(?:[.):：]\s*|\s+(?:[-–—]\s+)?|$)")
+
+_OPTIONAL = re.compile(r"^\W{0,3}optional\W{0,2}[:)\]]|\(optional\)\W{0,3}$", re.IGNORECASE)
+_DEPENDS = r"(?i:\bdepends(?: on|:)|\bdepend on|\bblocked (?:by|on)|\((?:after|requires|needs))|依赖于?|依存"
+_LONGEST_RANGE = 200
+
+
+def box_label(block: Block) -> re.Match[str] | None:
+    """The number that a checkbox's text starts with."""
+    return NUMBERED.match(block.text) if block.mark is not None else None
+
+
+def is_box(block: Block) -> bool:
+    return block.shape is Shape.ITEM and block.mark is not None
+
+
+def leave_out_optional(drafts: list[Draft], reading: Reading) -> None:
+    optional = [draft for draft in drafts if draft.spec.runs and _OPTIONAL.search(draft.spec.title)]
+    for draft in optional:
+        draft.update(left_out="optional")
+    reading.warn_about(
+        [draft.spec.line or 0 for draft in optional], "left out, because it says that it is optional"
+    )
+
+
+def check_numbers(drafts: list[Draft], reading: Reading) -> None:
+    """Tell repeated ids apart, and warn of gaps, which can mean that tasks went unseen."""
+    names = Names(draft.spec.id for draft in drafts)
+    seen: set[str] = set()
+    series: dict[str, dict[int, str]] = {}
+    for draft in drafts:
+        written = draft.spec.id
+        if written in seen:
+            draft.update(id=names.take(written))
+            reading.warn(draft.spec.line, f"the id {written} is repeated, so this task is {draft.spec.id}")
+        elif parts := re.fullmatch(r"(.*?)(\d{1,6})[a-z]?", written):
+            seen.add(written)
+            series.setdefault(parts[1], {})[int(parts[2])] = written
+    # Top-level numbers are shared between tasks and the parents of tasks.
+    for prefix in list(series):
+        if parent := re.fullmatch(r"(\d{1,6})[a-z]?\.", prefix):
+            series.setdefault("", {}).setdefault(int(parent[1]), parent[1])
+    gaps = [
+        f"{ids[low]} and {ids[high]}"
+        for ids in series.values()
+        for low, high in pairwise(sorted(ids))
+        if high > low + 1
+    ]
+    if gaps:
+        reading.warn(None, f"the task numbers have a gap, between {listing(gaps)}")
+
+
+def follow_remarks(drafts: list[Draft], reading: Reading, id_pattern: str) -> None:
+    """Add the edges of remarks such as "(depends on T004, T009-T012)"."""
+    span = rf"({id_pattern})(?:\s?(?:[-–—~]|\.\.|through|to)\s?({id_pattern}))?(?!\w|\.\d)"
+    joint = r"(?:\s?\([^()\n]{0,60}\))?\s{0,3}(?:,\s?and|[,、，&+/]|and)\s{0,3}"
+    remark = re.compile(rf"(?:{_DEPENDS})[\s:：*_]{{0,6}}(?i:tasks? )?(?P<ids>{span}(?:{joint}{span})*+)")
+    ids = [draft.spec.id for draft in drafts]
+    position = {task_id: index for index, task_id in enumerate(ids)}
+
+    def expand(first: str, last: str, line: int | None) -> Iterator[str]:
+        if first not in position or last not in position:
+            yield from filter(None, (first, last))
+            return
+        low, high = sorted((position[first], position[last]))
+        if high - low >= _LONGEST_RANGE:
+            reading.warn(line, f"of the range {quote(f'{first}-{last}')}, the last {_LONGEST_RANGE} are used")
+        yield from ids[max(low, high + 1 - _LONGEST_RANGE) : high + 1]
+
+    for draft in drafts:
+        remarks = remark.finditer(f"{draft.spec.title}\n{draft.spec.body}")
+        spans = (pair for found in remarks for pair in re.findall(span, re.sub(r"\(.*?\)", "", found["ids"])))
+        named = (other for first, last in spans for other in expand(first, last, draft.spec.line))
+        draft.follow([other for other in named if other != draft.spec.id])

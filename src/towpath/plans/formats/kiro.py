@@ -1,0 +1,148 @@
+"""Kiro's tasks.md, and its cc-sdd dialect: `- [ ] 2.1 text` under parents, perhaps with waves."""
+
+import re
+
+from towpath.plans.draft import Draft, Pace, Reading, Section, Unit
+from towpath.plans.files import files_written
+from towpath.plans.formats.checklist import (
+    BOXED_LINE,
+    NUMBER,
+    NUMBERED_HEADING,
+    box_label,
+    check_numbers,
+    follow_remarks,
+)
+from towpath.plans.page import Block, Entry, Heading, Shape, draft_of, find_entries
+from towpath.plans.tests_first import is_meant_to_fail
+from towpath.text import Node, listing, parse_json, quote
+
+DOCUMENTS = ("requirements.md", "design.md", "bugfix.md", "research.md")
+
+_UNDER_WAY = ("-", "~")
+_PARALLEL = re.compile(r"\s?\(P\)")
+
+
+def read(blocks: list[Block], reading: Reading) -> list[Draft]:
+    graphs = [block for block in blocks if holds_waves(block)]
+    entries = find_entries(
+        [block for block in blocks if not holds_waves(block)], reading, box_label, BOXED_LINE
+    )
+    drafts = [_draft(entry, reading) for entry in entries]
+    leaves = _leaves(drafts, reading)
+    _group(leaves, drafts, entries)
+    check_numbers(leaves, reading)
+    follow_remarks(leaves, reading, NUMBER)
+    for graph in graphs[:1]:
+        _read_waves(graph, leaves, reading)
+    reading.warn_about([graph.line for graph in graphs[1:]], "only the first list of waves is read")
+    return leaves
+
+
+def holds_waves(block: Block) -> bool:
+    return block.shape is Shape.FENCE and block.depth == 0 and bool(re.match(r'\s*\{\s*"waves"', block.text))
+
+
+def _draft(entry: Entry, reading: Reading) -> Draft:
+    if entry.head.mark in _UNDER_WAY:
+        entry.head.mark = " "
+    label = box_label(entry.head)
+    draft = draft_of(entry, reading, parallel=bool(_PARALLEL.search(entry.head.text)), label=label)
+    title = _PARALLEL.sub("", draft.spec.title).strip() or draft.spec.id
+    draft.update(title=title)
+    draft.fails_first = is_meant_to_fail(title) or "MUST FAIL" in draft.spec.body
+    if label and (label["star"] or label["late_star"]) and draft.spec.runs:
+        draft.update(left_out="optional")
+    return draft
+
+
+def _ancestors(task_id: str) -> list[str]:
+    """Outermost first. The ids give the hierarchy, since the indentation often does not."""
+    parts = task_id.split(".")
+    return [".".join(parts[:end]) for end in range(1, len(parts))]
+
+
+def _leaves(drafts: list[Draft], reading: Reading) -> list[Draft]:
+    """The tasks without children, with what their parents say of them."""
+    parents = {ancestor for draft in drafts for ancestor in _ancestors(draft.spec.id)}
+    leaves = [draft for draft in drafts if draft.spec.id not in parents]
+    children: dict[str, list[Draft]] = {}
+    for leaf in leaves:
+        for ancestor in _ancestors(leaf.spec.id):
+            children.setdefault(ancestor, []).append(leaf)
+    reading.aliases |= {parent: tuple(leaf.spec.id for leaf in under) for parent, under in children.items()}
+    for draft in drafts:
+        if under := children.pop(draft.spec.id, None):
+            _hand_down(draft, [leaf for leaf in under if leaf.spec.runs], reading)
+    return leaves
+
+
+def _hand_down(parent: Draft, open_children: list[Draft], reading: Reading) -> None:
+    spec = parent.spec
+    if not open_children:
+        return
+    if spec.done:
+        ids = listing([child.spec.id for child in open_children])
+        reading.warn(spec.line, f"{spec.id} is ticked, but its open children still run: {ids}")
+    if parent.written is not None and parent.written is not open_children[0].written:
+        reading.warn(spec.line, f"{spec.id} is a parent, so its block has no effect; put it on a child")
+    for child in open_children:
+        child.update(left_out=spec.left_out, approval=child.spec.approval or spec.approval)
+        child.fails_first = child.fails_first or is_meant_to_fail(spec.title)
+    last = open_children[-1]
+    last.update(
+        checks=tuple(dict.fromkeys(last.spec.checks + spec.checks)),
+        accept_files=tuple(dict.fromkeys(last.spec.accept_files + spec.accept_files)),
+    )
+
+
+def _group(leaves: list[Draft], drafts: list[Draft], entries: list[Entry]) -> None:
+    """Give the children of each top-level parent, which is a checkbox or a heading, a section and a unit."""
+    by_id = {draft.spec.id: draft for draft in drafts}
+    headings = {draft: entry.heading for draft, entry in zip(drafts, entries, strict=True)}
+    groups: dict[str, tuple[Section, Unit]] = {}
+    for leaf in leaves:
+        top, *between = _ancestors(leaf.spec.id) or [""]
+        for parent in (by_id[ancestor].spec for ancestor in between if ancestor in by_id):
+            leaf.update(body=f"{leaf.spec.body}\n\nPart of {parent.id} {parent.title}\n{parent.body}".strip())
+        if top and top not in groups:
+            groups[top] = _parent(top, by_id.get(top), headings[leaf])
+        if top:
+            leaf.section, leaf.unit = groups[top]
+        if leaf.pace is Pace.BESIDE:
+            leaf.update(touches=files_written(f"{leaf.spec.title}\n{leaf.spec.body}"))
+
+
+def _parent(number: str, box: Draft | None, heading: Heading) -> tuple[Section, Unit]:
+    if box:
+        title, line = box.spec.title, box.spec.line
+        prose = f"{heading.section.prose}\n\nPart of {number}. {title}\n{box.spec.body}".strip()
+    else:
+        label = NUMBERED_HEADING.match(heading.title)
+        title = heading.title[label.end() :] if label and label["id"] == number else ""
+        title, line, prose = title or f"Task {number}", None, heading.section.prose
+    return Section(f"{number}. {title}", prose), Unit(title, number, line)
+
+
+def _read_waves(block: Block, leaves: list[Draft], reading: Reading) -> None:
+    by_id = {leaf.spec.id: leaf for leaf in leaves}
+    waves = parse_json(reading.source.part(block.text, block.line + 1)).table()["waves"]
+    for number, wave in enumerate(waves.items()):
+        members = wave if isinstance(wave.value, list) else wave.table().get("tasks")
+        if members is None:
+            raise wave.error(f"{wave.name} has no tasks", 'Write it like {"id": 0, "tasks": ["1.1", "2.1"]}.')
+        for node in members.items():
+            _join_wave(node, number, by_id, reading)
+
+
+def _join_wave(node: Node, number: int, by_id: dict[str, Draft], reading: Reading) -> None:
+    name = str(node.integer()) if type(node.value) is int else node.text()
+    if name in by_id:
+        leaf = by_id[name]
+        leaf.waves = (number,)
+        leaf.update(touches=files_written(f"{leaf.spec.title}\n{leaf.spec.body}"))
+    elif name in reading.aliases:
+        # The children of a parent in a wave still take turns, as tasks that span waves do.
+        for child in reading.aliases[name]:
+            by_id[child].waves = by_id[child].waves or (number, number)
+    else:
+        reading.warn(node.line, f"a wave names {quote(name)}, which is not in this file")

@@ -1,0 +1,88 @@
+"""towpath's own Markdown plans, and ordinary checklists."""
+
+import re
+from collections import Counter
+from itertools import groupby, pairwise
+
+from towpath.plans.draft import Draft, Reading, Unit
+from towpath.plans.files import files_written
+from towpath.plans.formats.checklist import BOXED_LINE, leave_out_optional
+from towpath.plans.ids import assign_ids
+from towpath.plans.page import Block, Entry, Heading, Shape, draft_of, find_entries
+from towpath.text import quote
+
+_FINISHED = re.compile(r"[✓✔✅]|\[[xX]\]|^\W*(?:done|completed)\W*$", re.IGNORECASE)
+_NOT_NOW = re.compile(
+    r"[\W\d]*(deferred|postponed|someday|icebox|cancell?ed|out of scope|won['’]?t (?:do|fix)|not planned"
+    r"|future(?= (?:work|ideas|enhancements|improvements|features|plans)|\W*$)|(?:later|ideas|optional)(?=\W*$))\b",
+    re.IGNORECASE,
+)
+
+
+def read(blocks: list[Block], reading: Reading) -> list[Draft]:
+    items = [block for block in blocks if block.shape is Shape.ITEM and block.depth == 0]
+    plain = [item.line for item in items if item.mark is None]
+    is_checklist = 2 * len(plain) < len(items)
+
+    def starts(block: Block) -> bool:
+        return block.shape is Shape.ITEM and (block.mark is not None or not is_checklist)
+
+    entries = find_entries(blocks, reading, starts, BOXED_LINE, nested=False)
+    drafts = [draft_of(entry, reading, parallel=not entry.head.info) for entry in entries]
+    for heading, run in groupby(zip(entries, drafts, strict=True), lambda pair: pair[0].heading):
+        _take_group(heading, list(run), reading, is_checklist=is_checklist)
+    if is_checklist:
+        reading.warn_about(plain, "an item with no checkbox is read as context, because most items have one")
+        leave_out_optional(drafts, reading)
+    ticked = [
+        block.line for entry in entries if entry.head.mark is None for block in entry.inner if block.ticked
+    ]
+    reading.warn_about(ticked, "a ticked box inside an item is one of its steps, and the item still runs")
+    if any(block.info.lower() == "ralph-task" for block in blocks):
+        assign_ids(drafts, reading)
+        _add_positional_ids(entries, drafts, reading)
+    return drafts
+
+
+def _take_group(
+    heading: Heading, tasks: list[tuple[Entry, Draft]], reading: Reading, *, is_checklist: bool
+) -> None:
+    unit = Unit(heading.title or "Tasks", line=heading.line)
+    finished = _FINISHED.search(heading.title)
+    not_now = next(filter(None, (_NOT_NOW.match(above.title) for above in heading.lineage)), None)
+    passed_over: list[int] = []
+    for entry, draft in tasks:
+        draft.unit = unit
+        if is_checklist:
+            draft.update(touches=files_written(draft.spec.title))
+        if draft.spec.runs and finished and entry.head.mark is None:
+            draft.update(done=True)
+            passed_over.append(entry.head.line)
+        elif draft.spec.runs and not_now:
+            draft.update(left_out=not_now[1].lower())
+            passed_over.append(entry.head.line)
+    title = not_now.string if not_now else heading.title
+    reading.warn_about(passed_over, f"not run, because of the heading {quote(title)}")
+
+    numbered = [entry.head for entry, _ in tasks if entry.head.info]
+    jumps = [second.line for first, second in pairwise(numbered) if int(second.info) > int(first.info) + 1]
+    reading.warn_about(jumps, "the numbers have a gap before this item")
+
+
+def _add_positional_ids(entries: list[Entry], drafts: list[Draft], reading: Reading) -> None:
+    """Let "0.1" name the second item of the first group. Nested headings may each add a number."""
+    items: Counter[Heading] = Counter()
+    children: Counter[Heading | None] = Counter()
+    numbers: dict[Heading, int] = {}
+    for entry, draft in zip(entries, drafts, strict=True):
+        lineage = entry.heading.lineage[1:] or entry.heading.lineage
+        for heading in lineage:
+            if heading not in numbers:
+                numbers[heading] = children[heading.parent]
+                children[heading.parent] += 1
+        index = items[entry.heading]
+        items[entry.heading] += 1
+        reading.aliases.setdefault(f"{len(items) - 1}.{index}", (draft.spec.id,))
+        reading.aliases[".".join(str(numbers[heading]) for heading in lineage) + f".{index}"] = (
+            draft.spec.id,
+        )

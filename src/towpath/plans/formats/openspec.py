@@ -1,0 +1,54 @@
+"""OpenSpec's tasks.md: `- [ ] 1.1 text` under `## 1. Group`, all in order."""
+
+import re
+
+from towpath.plans.draft import Draft, Reading, Unit
+from towpath.plans.formats.checklist import (
+    BOXED_LINE,
+    NUMBERED_HEADING,
+    box_label,
+    check_numbers,
+    is_box,
+    leave_out_optional,
+)
+from towpath.plans.page import Block, Heading, draft_of, find_entries
+from towpath.plans.tests_first import is_meant_to_fail
+from towpath.text import quote
+
+DOCUMENTS = ("proposal.md", "design.md", "specs/**/*.md")
+
+_MAYBE_NOT = re.compile(r"\b(?:optional|deferred|future|manual)\b", re.IGNORECASE)
+
+
+def read(blocks: list[Block], reading: Reading) -> list[Draft]:
+    entries = find_entries(blocks, reading, is_box, BOXED_LINE, nested=False)
+    units: dict[Heading, Unit] = {}
+    drafts: list[Draft] = []
+    for entry in entries:
+        draft = draft_of(entry, reading, label=box_label(entry.head))
+        heading = entry.heading
+        if heading not in units:
+            units[heading] = _unit(heading)
+        draft.unit = units[heading]
+        draft.fails_first = is_meant_to_fail(draft.spec.title) or is_meant_to_fail(heading.title)
+        if draft.spec.runs and _MAYBE_NOT.search(heading.title):
+            message = (
+                f"the open tasks under {quote(heading.title)} run like any others; tick or remove them if not"
+            )
+            reading.warn(heading.line, message)
+        drafts.append(draft)
+    check_numbers(drafts, reading)
+    leave_out_optional(drafts, reading)
+    steps = [block.line for entry in entries for block in entry.inner if is_box(block)]
+    reading.warn_about(
+        steps, "a nested checkbox is a step of its task, although OpenSpec counts it as a task"
+    )
+    if "archive" in reading.path.absolute().parts[-3:] and any(draft.spec.runs for draft in drafts):
+        reading.warn(None, "this change is archived, so its open tasks may not be wanted any more")
+    return drafts
+
+
+def _unit(heading: Heading) -> Unit:
+    if label := NUMBERED_HEADING.match(heading.title):
+        return Unit(heading.title[label.end() :] or heading.title, label["id"], heading.line)
+    return Unit(heading.title or "Tasks", line=heading.line)

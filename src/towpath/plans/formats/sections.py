@@ -1,0 +1,72 @@
+"""Plans of superpowers and ralphex: each `### Task N: title` section is a task, and they run in order."""
+
+import re
+from collections.abc import Iterator
+
+from towpath.plans.draft import Draft, Reading
+from towpath.plans.formats.checklist import NUMBER, check_numbers, is_box, leave_out_optional
+from towpath.plans.page import Block, Entry, Shape, draft_of, find_entries
+from towpath.plans.tests_first import is_meant_to_fail
+
+_LABEL = re.compile(
+    rf"[^\w\s]{{0,4}}\s?(?:Task|Iteration|任务|タスク)\s*(?P<id>{NUMBER})(?:\*\*)?\s*(?:[:：.)]|[-–—]\s|$|(?=\())\s*",
+    re.IGNORECASE,
+)
+_LOOKALIKE = re.compile(r"[\s>]*(?:#+ ?|\*\*)(?:Task|Iteration) \d", re.IGNORECASE)
+_VALIDATION = re.compile(r"\W*validation commands\W*$", re.IGNORECASE)
+_COMMAND = re.compile(r"`([^`]+)`")
+_IMPLEMENTS = re.compile(r"\bimplement", re.IGNORECASE)
+
+
+def label(block: Block) -> re.Match[str] | None:
+    return _LABEL.match(block.text) if block.shape is Shape.HEADING else None
+
+
+def read(blocks: list[Block], reading: Reading) -> list[Draft]:
+    entries = find_entries(blocks, reading, label, _LOOKALIKE)
+    checks = tuple(_validation_commands(blocks, reading))
+    drafts = [_draft(entry, checks, reading) for entry in entries]
+    check_numbers(drafts, reading)
+    leave_out_optional(drafts, reading)
+    in_tasks = {block for entry in entries for block in entry.inner}
+    boxes = [block.line for block in blocks if is_box(block) and block not in in_tasks]
+    reading.warn_about(boxes, "a checkbox outside the task sections is read as context")
+    unread = [
+        block.line
+        for block in blocks
+        if block.level and not label(block) and _LOOKALIKE.match(block.lines[0])
+    ]
+    reading.warn_about(unread, 'looks like a task, but is read as text; write "Task N: title"')
+    return drafts
+
+
+def _draft(entry: Entry, checks: tuple[str, ...], reading: Reading) -> Draft:
+    draft = draft_of(entry, reading, label=label(entry.head))
+    draft.update(checks=tuple(dict.fromkeys(checks + draft.spec.checks)))
+    boxes = [block for block in entry.inner if is_box(block)]
+    if boxes and all(box.ticked for box in boxes):
+        draft.update(done=True, left_out=None)
+    # Most sections write a failing test and make it pass themselves, which needs no tie.
+    draft.fails_first = is_meant_to_fail(draft.spec.title) and not _IMPLEMENTS.search(draft.spec.title)
+    return draft
+
+
+def _validation_commands(blocks: list[Block], reading: Reading) -> Iterator[str]:
+    listed = False
+    for block in blocks:
+        if block.shape is Shape.HEADING:
+            listed = bool(_VALIDATION.match(block.text))
+        elif listed and block.shape is Shape.FENCE:
+            # The lines of a block may build on each other, as after a `cd`, so they stay one script.
+            lines = [
+                line for line in block.text.split("\n") if line.strip() and not line.lstrip().startswith("#")
+            ]
+            if lines:
+                yield lines[0].strip() if len(lines) == 1 else "\n".join(["set -e", *lines])
+        elif listed and block.shape is Shape.ITEM:
+            spans = list(_COMMAND.finditer(block.text))
+            lead = block.text[: spans[0].start()].strip(" *") if spans else ""
+            if len(spans) == 1 and spans[0][1].strip() and (not lead or lead.endswith(":")):
+                yield spans[0][1].replace("\n", " ").strip()
+            else:
+                reading.warn(block.line, "this is not run as a check; write one command, in backticks")

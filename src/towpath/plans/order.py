@@ -1,0 +1,53 @@
+"""Turns places in a document into edges, with about one edge for each task."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from towpath.plans.draft import Draft, Pace
+from towpath.plans.names import Names
+
+
+def order_by_position(drafts: list[Draft]) -> dict[str, str]:
+    """Make a group of each section, and order them. Returns the prose of each group that has some."""
+    names = Names(repeat="{} ({})")
+    prose: dict[str, str] = {}
+    barrier: dict[str, None] = {}
+    for section, run in groupby(drafts, lambda draft: draft.section):
+        members = list(run)
+        group = names.take(section.title or "Tasks")
+        if section.prose:
+            prose[group] = section.prose
+        for draft in members:
+            draft.update(group=group)
+        # A group in which no task waits for the barrier cannot stand in for the groups behind it.
+        if any(draft.pace is not Pace.STATED for draft in members):
+            groups = tuple(barrier)
+            for draft in _order_within(members):
+                draft.update(after_groups=groups)
+            barrier = {}
+        barrier[group] = None
+    return prose
+
+
+def _order_within(members: list[Draft]) -> Iterator[Draft]:
+    """Order the tasks of one group, and yield those that must wait for earlier groups themselves."""
+    last_alone: tuple[str, ...] = ()
+    loose_ends: dict[str, None] = {}
+    last_to_touch: dict[str, str] = {}
+    behind_barrier = False
+    for draft in members:
+        if draft.pace is Pace.ALONE:
+            draft.follow(loose_ends)
+            if not behind_barrier:
+                yield draft
+            last_alone, last_to_touch = (draft.spec.id,), {}
+        elif draft.pace is Pace.BESIDE:
+            draft.follow(last_alone)
+            draft.follow([last_to_touch[path] for path in draft.spec.touches if path in last_to_touch])
+            last_to_touch |= dict.fromkeys(draft.spec.touches, draft.spec.id)
+            if not last_alone:
+                yield draft
+        behind_barrier = behind_barrier or draft.pace is not Pace.STATED
+        for earlier in draft.spec.after:
+            loose_ends.pop(earlier, None)
+        loose_ends[draft.spec.id] = None

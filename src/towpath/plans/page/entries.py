@@ -1,0 +1,167 @@
+"""Divides a page into entries, which become tasks, and the prose around them, which becomes context."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from textwrap import dedent
+from typing import Any
+
+from towpath.plans.draft import Reading, Section
+from towpath.plans.names import one_line
+from towpath.plans.page.annotations import holds_keys, read_key_block, warn_if_annotated, warn_if_nearly_keys
+from towpath.plans.page.blocks import Block, Shape
+from towpath.text import Node
+
+_LONGEST_PLAN_CONTEXT = 32_000
+_LONGEST_HEADING_CONTEXT = 8_000
+_LIST_LINE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)]) +\S|[-*+]?\[[ xX]\])")
+
+
+@dataclass(eq=False)
+class Heading:
+    """A heading, or the top of the page, with the blocks directly under it that are in no entry."""
+
+    title: str = ""
+    line: int = 1
+    level: int = 0
+    parent: "Heading | None" = None
+    loose: list[Block] = field(default_factory=list)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    defaults_written: Node | None = None
+    entries: int = 0
+    """How many are under it, at any level."""
+    prose: str = ""
+    """What only the tasks under it are told."""
+
+    @cached_property
+    def lineage(self) -> tuple["Heading", ...]:
+        """From the top of the page down to this one."""
+        return (*self.parent.lineage, self) if self.parent else (self,)
+
+    @cached_property
+    def section(self) -> Section:
+        return Section(self.title, "\n\n".join(heading.prose for heading in self.lineage if heading.prose))
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """An item or a heading that a format takes for work, with all that is nested in it."""
+
+    head: Block
+    heading: Heading
+    inner: list[Block] = field(default_factory=list)
+
+    def holds(self, block: Block) -> bool:
+        if self.head.shape is Shape.ITEM:
+            return block.depth > self.head.depth
+        return block.shape is not Shape.HEADING or block.level > self.head.level
+
+
+def find_entries(
+    blocks: list[Block],
+    reading: Reading,
+    starts: Callable[[Block], object],
+    lookalike: re.Pattern[str],
+    *,
+    nested: bool = True,
+) -> list[Entry]:
+    """The entries of a page. The rest becomes context, with a warning where it seems to hold tasks.
+
+    `starts` picks their first blocks, even inside another entry if `nested`. `lookalike` matches the
+    source line of a task.
+    """
+    headings = [Heading()]
+    entries: list[Entry] = []
+    open_entries: list[Entry] = []
+    for block in blocks:
+        warn_if_nearly_keys(block, reading)
+        while open_entries and not open_entries[-1].holds(block):
+            open_entries.pop()
+        if (nested or not open_entries) and starts(block):
+            under = _above(block, headings[-1]) if block.shape is Shape.HEADING else headings[-1]
+            entries.append(Entry(block, under))
+            open_entries.append(entries[-1])
+            for heading in under.lineage:
+                heading.entries += 1
+        elif open_entries:
+            open_entries[-1].inner.append(block)
+        elif holds_keys(block):
+            _set_defaults(headings[-1], block, reading)
+        else:
+            warn_if_annotated(block, reading)
+            if block.shape is Shape.HEADING:
+                parent = _above(block, headings[-1])
+                headings.append(Heading(one_line(block.text), block.line, block.level, parent))
+            else:
+                headings[-1].loose.append(block)
+    _share_out_prose(headings, reading)
+    _warn_of_skipped_lines(blocks, entries, headings, lookalike, reading)
+    return entries
+
+
+def source_of(blocks: Iterable[Block]) -> str:
+    lines = (line.rstrip() for block in blocks if block.shape is not Shape.RULE for line in block.lines)
+    return dedent("\n".join(lines)).strip("\n")
+
+
+def _above(block: Block, heading: Heading) -> Heading:
+    return next(above for above in reversed(heading.lineage) if above.level < block.level)
+
+
+def _set_defaults(heading: Heading, block: Block, reading: Reading) -> None:
+    if heading.entries or heading.defaults_written:
+        fix = "Indent it under its item, or put its keys in one block directly under the heading."
+        raise reading.error(block.line, f"this {block.info} block is on no task", fix)
+    heading.defaults, heading.defaults_written = read_key_block(block, reading)
+    if "id" in heading.defaults:
+        fix = "Indent the block under the item that it describes."
+        raise heading.defaults_written.table()["id"].error("an id cannot be a default for a heading", fix)
+
+
+def _share_out_prose(headings: list[Heading], reading: Reading) -> None:
+    """Prose goes to the nearest heading that has tasks. What stands above every task goes to the plan."""
+    parts: dict[Heading, list[str]] = {}
+    top = headings[0]
+    for heading in headings:
+        if heading.defaults_written and not heading.entries:
+            reading.warn(heading.line, "this heading has defaults, but no tasks that they could apply to")
+        owner = next((above for above in reversed(heading.lineage) if above.entries), top)
+        if text := source_of(heading.loose):
+            titled = f"{'#' * heading.level} {heading.title}\n\n{text}" if heading.title else text
+            parts.setdefault(top if owner.entries == top.entries else owner, []).append(titled)
+    reading.context = _clip("\n\n".join(parts.pop(top, ())), _LONGEST_PLAN_CONTEXT)
+    for heading, texts in parts.items():
+        heading.prose = _clip("\n\n".join(texts), _LONGEST_HEADING_CONTEXT)
+
+
+def _clip(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…\n\n(The plan file has the rest.)"
+
+
+def _warn_of_skipped_lines(
+    blocks: list[Block],
+    entries: list[Entry],
+    headings: list[Heading],
+    lookalike: re.Pattern[str],
+    reading: Reading,
+) -> None:
+    hidden = [block for block in blocks if block.shape in (Shape.FENCE, Shape.RAW)]
+    prose = [block for heading in headings for block in heading.loose]
+    in_examples = set(_matching(hidden, lookalike))
+    message = "looks like a task, but is skipped as part of a code block, a quotation or HTML"
+    reading.warn_about(sorted(in_examples), message)
+
+    unlisted = (block for block in prose if block.shape in (Shape.TEXT, Shape.RAW))
+    starts = {entry.head.line for entry in entries}
+    others = (block for block in blocks if block.shape in (Shape.HEADING, Shape.ITEM))
+    run_on = (line for line in _matching(others, lookalike, skip=1) if line not in starts)
+    skipped = {*_matching(unlisted, _LIST_LINE), *_matching(prose, lookalike), *run_on} - in_examples
+    reading.warn_about(sorted(skipped), "looks like a task, but is read as context")
+
+
+def _matching(blocks: Iterable[Block], pattern: re.Pattern[str], skip: int = 0) -> Iterator[int]:
+    for block in blocks:
+        for number, line in enumerate(block.lines[skip:], block.line + skip):
+            if pattern.match(line):
+                yield number

@@ -1,0 +1,90 @@
+"""From an entry to a draft: its title, body, state, annotations and keys."""
+
+import re
+from typing import Any
+
+from towpath.core.plan import TaskSpec
+from towpath.plans.draft import Draft, Pace, Reading
+from towpath.plans.names import one_line
+from towpath.plans.page.annotations import Annotations, holds_keys, read_key_block, warn_if_annotated
+from towpath.plans.page.blocks import Shape
+from towpath.plans.page.entries import Entry, source_of
+from towpath.text import Node
+
+_LONGEST_TITLE = 300
+_COMMENT = re.compile(r"<!--.{0,2000}?-->")
+_STRUCK = re.compile(r"~~([^~]+)~~(?=\s*(?:$|[^\w\s]))")
+_TICK = re.compile("[✓✔✅]")
+
+
+def draft_of(
+    entry: Entry, reading: Reading, *, parallel: bool = False, label: re.Match[str] | None = None
+) -> Draft:
+    """`label` matches the start of the entry's text that is not its title, with the id as its group "id"."""
+    head = entry.head
+    annotations = Annotations()
+    text = annotations.take_from(head, reading, own=True)
+    own_depth = head.depth + (head.shape is Shape.ITEM)
+    for block in entry.inner:
+        if block.shape is Shape.RAW:
+            warn_if_annotated(block, reading)
+        elif block.shape is not Shape.FENCE:
+            annotations.take_from(block, reading, own=block.shape is Shape.TEXT and block.depth == own_depth)
+
+    keys, written = _keys(entry, reading)
+    if label:
+        keys.setdefault("id", label["id"])
+        text = text.removeprefix(label[0])
+    keys["checks"] = tuple(dict.fromkeys((*keys.get("checks", ()), *annotations.checks)))
+    keys["approval"] = annotations.approval or keys.get("approval", False)
+
+    text = one_line(text)
+    body = source_of(block for block in entry.inner if not holds_keys(block)) if entry.inner else ""
+    title = one_line(_COMMENT.sub("", text[: 8 * _LONGEST_TITLE])) if "<!--" in text else text
+    title = title or one_line(body.partition("\n")[0]) or keys.get("id", "")
+    if not title:
+        raise reading.error(head.line, "this item has no text", "Say what is to be done, or remove the item.")
+    if len(title) > _LONGEST_TITLE:
+        title = title[: _LONGEST_TITLE - 1] + "…"
+    if len(text) > len(title):
+        body = f"{text}\n\n{body}".strip()
+
+    spec = TaskSpec(
+        title=title,
+        body=body,
+        line=head.line,
+        accept_files=tuple(dict.fromkeys(annotations.accept_files)),
+        **{"id": "", **keys, **_state(entry, title, reading)},
+    )
+    pace = Pace.STATED if "after" in keys else Pace.BESIDE if parallel else Pace.ALONE
+    return Draft(spec, pace, entry.heading.section, written=written)
+
+
+def _keys(entry: Entry, reading: Reading) -> tuple[dict[str, Any], Node | None]:
+    """The entry's own keys over the defaults of its headings, and the nearest table that gave any."""
+    keys: dict[str, Any] = {}
+    written = None
+    for heading in entry.heading.lineage:
+        keys |= heading.defaults
+        written = heading.defaults_written or written
+    blocks = [block for block in entry.inner if holds_keys(block)]
+    if len(blocks) > 1:
+        problem = f"two blocks on one item; the first is on line {blocks[0].line}"
+        raise reading.error(blocks[1].line, problem, "Put all of its keys in one block.")
+    if blocks:
+        own, written = read_key_block(blocks[0], reading)
+        keys |= own
+    return keys, written
+
+
+def _state(entry: Entry, title: str, reading: Reading) -> dict[str, Any]:
+    head = entry.head
+    if head.ticked:
+        return {"done": True}
+    if _STRUCK.match(title):
+        return {"done": True} if _TICK.search(title) else {"left_out": "struck out"}
+    if head.mark not in (None, " "):
+        message = f"[{head.mark}] means different things to different tools, so this is left out; [ ] runs it"
+        reading.warn(head.line, message)
+        return {"left_out": f"marked [{head.mark}]"}
+    return {}
