@@ -17,7 +17,7 @@ class FailedTest(Struct, frozen=True, omit_defaults=True):
     """It stands for a file that did not load, so it rightly vanishes once it is mended."""
 
 
-class Report(Struct, frozen=True, omit_defaults=True):
+class Report(Struct, frozen=True, tag=True, omit_defaults=True):
     passed: int
     skipped: int
     failed: tuple[FailedTest, ...]
@@ -25,7 +25,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """The ids that were asked about and are gone or skipped."""
 
 
-class NoReport(Struct, frozen=True):
+class NoReport(Struct, frozen=True, tag=True):
     """The results are unknown, which is never the same as no failures."""
 
     why: str

@@ -1,0 +1,120 @@
+"""Caps on spending. An attempt reserves its allowance when it is admitted, so no two spend the same dollar."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from towpath.core.status import Reason, Refusal, Status
+from towpath.core.tasks import Task
+from towpath.core.timers import Alarm
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+LEAST_ALLOWANCE = 0.50
+_DAY = 86_400
+_ROUNDING = 1e-9
+
+
+class Account(Struct, omit_defaults=True):
+    spent: float = 0.0
+    """What counts against the cap: known costs, and the allowance of each attempt whose cost is unknown."""
+
+
+class Cap(Struct, frozen=True):
+    account: str
+    name: str
+    usd: float
+
+
+def accounts(state: State, tasks: Sequence[Task], agent: str) -> dict[str, float]:
+    """The accounts that an attempt is charged to, each with its share of the cost."""
+    shared = {_plan_account(tasks[0]): 1.0, _agent_account(state, agent): 1.0}
+    return shared | {_task_account(task): 1 / len(tasks) for task in tasks}
+
+
+def own_caps(state: State, task: Task) -> Iterator[Cap]:
+    if (usd := state.config.limits.task_budget) is not None:
+        yield Cap(_task_account(task), f"the task's budget of ${usd:.2f}", usd)
+    if (usd := state.plans[task.plan].options.budget) is not None:
+        yield Cap(_plan_account(task), f"the budget of ${usd:.2f} for {task.plan}", usd)
+
+
+def agent_caps(state: State, agent: str) -> Iterator[Cap]:
+    settings = state.config.find_agent(agent)
+    if settings and settings.budget is not None:
+        name = f"today's budget of ${settings.budget:.2f} for {agent}"
+        yield Cap(_agent_account(state, agent), name, settings.budget)
+
+
+def refusal(state: State, caps: Iterator[Cap]) -> Refusal | None:
+    refused = None
+    for cap in caps:
+        if _left(state, cap) < LEAST_ALLOWANCE:
+            spent = state.accounts[cap.account].spent
+            detail = f"${spent:.2f} of {cap.name} is spent, and an attempt needs ${LEAST_ALLOWANCE:.2f}"
+            return Refusal(Reason.SPEND_CAP, detail, by=cap.account)
+        if _unreserved(state, cap) < LEAST_ALLOWANCE:
+            detail = f"running attempts have reserved what is left of {cap.name}"
+            refused = Refusal(Reason.BUDGET_RESERVED, detail, by=cap.account)
+    return refused
+
+
+def allowance(state: State, task: Task, agent: str, *, has_slot: bool) -> float | None:
+    """An even share of each cap among the attempts that could start now. None if there is no cap."""
+    caps = [*own_caps(state, task), *agent_caps(state, agent)]
+    if not caps:
+        return None
+    room = state.free_slots + has_slot
+    settings = state.config.find_agent(agent)
+    agent_room = settings.slots if settings and settings.slots else room
+    rivals = {
+        _task_account(task): 1,
+        _plan_account(task): len(state.census.of_plan(task.plan, Status.READY)) + has_slot,
+        _agent_account(state, agent): min(agent_room, len(state.waitlists) + 1),
+    }
+    shares = (_unreserved(state, cap) / max(1, min(room, rivals[cap.account])) for cap in caps)
+    return max(LEAST_ALLOWANCE, min(shares) - _ROUNDING)
+
+
+def charge(state: State, task: Task, agent: str, shares: dict[str, float], usd: float) -> None:
+    for account, share in shares.items():
+        state.accounts.edit(account).spent += usd * share
+    shared = (
+        cap
+        for cap in (*own_caps(state, task), *agent_caps(state, agent))
+        if cap.account != _task_account(task)
+    )
+    if any(_left(state, cap) < LEAST_ALLOWANCE for cap in shared):
+        state.agenda.tasks.update(
+            dict.fromkeys(ready.key for ready in state.census.with_status(Status.READY))
+        )
+
+
+def arm(state: State) -> None:
+    if any(agent.budget is not None for agent in state.config.agents.values()):
+        state.timers.set(Alarm.ADMISSION, "day", (state.now.wall // _DAY + 1) * _DAY)
+
+
+def _left(state: State, cap: Cap) -> float:
+    return cap.usd - state.accounts[cap.account].spent + _ROUNDING
+
+
+def _unreserved(state: State, cap: Cap) -> float:
+    running = (attempt for attempt in state.attempts.values() if attempt.exit is None)
+    return _left(state, cap) - sum((a.allowance or 0) * a.accounts.get(cap.account, 0) for a in running)
+
+
+def _plan_account(task: Task) -> str:
+    return f"plan {task.plan}"
+
+
+def _task_account(task: Task) -> str:
+    return f"task {task.key}"
+
+
+def _agent_account(state: State, agent: str) -> str:
+    return f"agent {agent} {int(state.now.wall // _DAY)}"

@@ -1,0 +1,92 @@
+"""A task's saved work, and the commit that it becomes."""
+
+import hashlib
+import re
+
+from msgspec import Struct
+
+from towpath.core.status import Evidence
+
+TASK_TRAILER = "Towpath-Task"
+TITLE_TRAILER = "Towpath-Title"
+
+
+class Layer(Struct, frozen=True):
+    """The difference between two commits."""
+
+    base: str
+    snapshot: str
+
+
+class Car(Struct, frozen=True):
+    """One commit of a train, before it is stacked."""
+
+    task: str
+    layers: tuple[Layer, ...]
+    message: str
+    made_at: float
+
+
+class Kept(Struct, frozen=True):
+    """A worktree whose snapshot failed, and so the only copy of its work."""
+
+    worktree: str
+    base: str
+    start: str
+
+
+class Change(Struct, kw_only=True, omit_defaults=True):
+    layer: Layer | None = None
+    """The latest saved work, if it differs from its base."""
+    under: tuple[Layer, ...] = ()
+    """Earlier work of this task that a batch's stack holds. A fix is made on top of the whole stack."""
+    paths: tuple[str, ...] = ()
+    saved_at: float = 0.0
+    commits: int = 0
+    message: str | None = None
+    """The message of the agent's first commit."""
+    claim: str | None = None
+    """Why the agent says that nothing needed changing."""
+    kept: Kept | None = None
+    fallback: Layer | None = None
+    """The work of the fan-out that this was cut from, to go on from if this part fails alone."""
+
+    move: bool = False
+    """Carry it to the newest base before it is next worked on."""
+    conflicts: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+    """Protected paths that a person has let through, as they stand."""
+    protected: tuple[str, ...] = ()
+    must_pass: tuple[str, ...] = ()
+    """Tests that it was blamed for."""
+
+    evidence: Evidence | None = None
+    """Set while it stands verified."""
+    reviewed: bool = False
+    stacked: bool = False
+    """Its batch's stack holds all of it."""
+    ticket: int = 0
+    """Its place in the queue to land."""
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return (*self.under, self.layer) if self.layer else self.under
+
+
+def title_hash(title: str) -> str:
+    return hashlib.sha256(title.encode(errors="replace")).hexdigest()[:8]
+
+
+def commit_message(key: str, title: str, change: Change) -> str:
+    """The agent's message if it made one commit, else the title; then towpath's own trailers."""
+    own = _without_trailers(change.message or "") if change.commits == 1 else ""
+    text = own or _without_trailers(title) or key
+    _, gap, last_paragraph = text.rpartition("\n\n")
+    ends_in_trailers = gap and all(re.match(r"[\w-]+: ", line) for line in last_paragraph.splitlines())
+    separator = "\n" if ends_in_trailers else "\n\n"
+    return f"{text}{separator}{TASK_TRAILER}: {key}\n{TITLE_TRAILER}: {title_hash(title)}\n"
+
+
+def _without_trailers(text: str) -> str:
+    lines = text.replace("\0", "").splitlines()
+    return "\n".join(line for line in lines if not line.lstrip().lower().startswith("towpath-")).strip()

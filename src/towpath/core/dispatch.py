@@ -1,0 +1,238 @@
+"""The end of every step: give each task that was touched its status, move the trains, and fill the slots."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from towpath.core import (
+    admission,
+    attempts,
+    budget,
+    grouping,
+    landing,
+    lanes,
+    outcomes,
+    readiness,
+    slots,
+    train,
+    transitions,
+)
+from towpath.core import batch as batches
+from towpath.core.admission import EVERYONE, Admission
+from towpath.core.failure import Step
+from towpath.core.mode import Mode
+from towpath.core.slots import Slot
+from towpath.core.status import Reason, Refusal, Status
+from towpath.core.tasks import Task
+from towpath.core.waitlists import Rank
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+_URGENCY = {Step.SAVE: 0, Step.VERIFY: 0, Step.FIX: 1, Step.REVIEW: 1, Step.IMPLEMENT: 2, Step.LAND: 2}
+_BEHIND = 3
+
+
+def settle(state: State) -> None:
+    """Work through the agenda until nothing more follows from this event."""
+    agenda = state.agenda
+    while True:
+        if agenda.slots:
+            for id in _take(agenda.slots):
+                _carry_on(state, state.slots[id])
+        elif agenda.tasks:
+            for key in _take(agenda.tasks):
+                if task := state.tasks.get(key):
+                    place(state, task)
+        elif agenda.batches:
+            batches.advance(state, _take_one(agenda.batches))
+        elif not _fill_slots(state):
+            if not agenda.lanes:
+                return
+            train.advance(state, _take_one(agenda.lanes))
+        state.subject = None
+
+
+def reconsider(state: State) -> None:
+    """Have every task that waits for admission placed afresh, after a change that may bear on any of them."""
+    tasks = state.census.with_status(Status.READY, Status.BLOCKED, Status.LANDING)
+    state.agenda.tasks.update(dict.fromkeys(task.key for task in tasks))
+
+
+def priority_of(state: State, task: Task) -> int:
+    if batch := state.batches.get(task.batch):
+        return batch.priority
+    choices = (task.priority, task.spec.priority, state.plans[task.plan].options.priority)
+    return next((priority for priority in choices if priority is not None), 0)
+
+
+def rank(state: State, task: Task) -> Rank:
+    urgency = _URGENCY[readiness.next_step(state, task)]
+    age = task.ready_since or 0.0
+    if state.efforts[task.key].behind and urgency:
+        return _BEHIND, 0, 0, age, task.position, task.key
+    return urgency, -priority_of(state, task), -state.graph.chain[task.key], age, task.position, task.key
+
+
+def place(state: State, task: Task) -> None:
+    """Give a task that holds no slot the status that its records call for."""
+    state.subject = task.key
+    if task.status.ended:
+        lanes.dequeue(state, task)
+        return
+    if task.key in state.slot_of or lanes.is_being_landed(state, task):
+        return
+    step, obstacle = readiness.next_step(state, task), state.efforts[task.key].obstacle
+    is_ready = readiness.is_ready(state, task)
+    if is_ready and step is Step.LAND and not obstacle:
+        _place_to_land(state, task)
+        return
+    lanes.dequeue(state, task)
+    if not is_ready and state.graph.is_doomed(task.key):
+        transitions.move(state, task, Status.BLOCKED, Reason.DEPENDENCY_FAILED)
+    elif not is_ready:
+        transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)
+    elif refusal := admission.barred(state, task):
+        transitions.move(state, task, Status.BLOCKED, refusal.reason, refusal.detail)
+    else:
+        transitions.move(state, task, Status.READY)
+        state.waitlists.add(rank(state, task))
+        lanes.want_preflight(state, task)
+
+
+def _place_to_land(state: State, task: Task) -> None:
+    change, batch = state.changes[task.key], state.batches.get(task.batch)
+    if batch and not batch.complete:
+        lanes.dequeue(state, task)
+        partners = (state.tasks[key] for key in batch.members) if task.bond and change.stacked else ()
+        if lost := next(
+            (other for other in partners if other.bond == task.bond and other.status.gave_up), None
+        ):
+            detail = f"it lands only with {lost.key}, which is {lost.status}"
+            transitions.move(state, task, Status.BLOCKED, Reason.DEPENDENCY_FAILED, detail)
+        else:
+            transitions.move(state, task, Status.LANDING, Reason.BATCH)
+            batches.arrive(state, batch, task)
+    elif not change.layers:
+        if batch:
+            transitions.move(state, task, Status.LANDING, Reason.BATCH)
+        else:
+            landing.finish(state, task, change.evidence)
+    else:
+        lanes.enqueue(state, task)
+        if obstacle := lanes.obstacle_for(state, task):
+            transitions.move(state, task, Status.BLOCKED, obstacle.reason, obstacle.detail)
+        else:
+            transitions.move(state, task, Status.LANDING, Reason.IN_QUEUE)
+
+
+def _carry_on(state: State, slot: Slot) -> None:
+    """Start the task's next step on the slot that it holds, or take the slot back."""
+    task = state.tasks[slot.tasks[0]]
+    state.subject = task.key
+    verdict = _why_release(state, slot, task) or admission.admit(state, task, has_slot=True)
+    if isinstance(verdict, Admission):
+        _begin(state, slot, verdict, _allowance(state, task, verdict, has_slot=True))
+        return
+    slots.release(state, slot, verdict.reason.value if isinstance(verdict, Refusal) else verdict)
+    state.agenda.lanes[state.target_of(task)] = None
+
+
+def _why_release(state: State, slot: Slot, task: Task) -> str | None:
+    step = readiness.next_step(state, task)
+    if len(slot.tasks) > 1:
+        return slot.interrupted or "fan-out ended"
+    if task.status.ended:
+        return task.status.value
+    if slot.interrupted or not state.control.mode.goes_on:
+        return slot.interrupted or "stopped"
+    if step is Step.LAND:
+        return "verified"
+    if state.efforts[task.key].behind:
+        return "suspect"
+    if len(state.slots) > state.total_slots and step.role:
+        return Reason.NO_SLOT.value
+    return None if readiness.is_ready(state, task) else Reason.DEPENDENCY.value
+
+
+def _fill_slots(state: State) -> bool:
+    """Give free slots to the best admissible tasks, and say whether that left something on the agenda."""
+    if state.control.mode is not Mode.RUNNING:
+        return False
+    state.waitlists.stir()
+    halted = None
+    while state.free_slots and (best := state.waitlists.take()):
+        task = state.tasks[best[-1]]
+        state.subject = task.key
+        verdict = admission.admit(state, task)
+        if isinstance(verdict, Admission):
+            _claim(state, task, verdict)
+        elif verdict.reason.blocks:
+            state.agenda.tasks[task.key] = None
+        elif verdict.by == EVERYONE:
+            state.waitlists.add(best)
+            halted = verdict
+            break
+        else:
+            _park(state, task, best, verdict)
+    if halted is None and state.waitlists.has_unasked():
+        halted = admission.no_slot(state)
+    if halted and halted.reason != state.said:
+        state.journal("refused", reason=halted.reason, detail=halted.detail)
+    state.said = halted.reason if halted else None
+    return bool(state.agenda.tasks or state.agenda.batches)
+
+
+def _park(state: State, task: Task, rank: Rank, refusal: Refusal) -> None:
+    until_woken = refusal.reason in (Reason.OUTPUT_RESERVED, Reason.BACKOFF)
+    if state.waitlists.park(rank, refusal.by, refusal.reason, until_woken=until_woken):
+        state.journal("refused", task.key, reason=refusal.reason, detail=refusal.detail)
+    if refusal.reason is Reason.PREFLIGHT:
+        lanes.want_preflight(state, task)
+
+
+def _claim(state: State, task: Task, admitted: Admission) -> None:
+    step = readiness.next_step(state, task)
+    allowance = _allowance(state, task, admitted, has_slot=False)
+    slot = Slot(id=str(state.next_number()), tasks=(task.key,), step=step, since=state.now.wall)
+    _occupy(state, slot, task)
+    if admitted.agent:
+        for companion in grouping.companions(state, task, admitted.agent):
+            slot.tasks += (companion.key,)
+            _occupy(state, slot, companion)
+    _begin(state, state.slots.put(slot.id, slot), admitted, allowance)
+
+
+def _occupy(state: State, slot: Slot, task: Task) -> None:
+    state.slot_of[task.key] = slot
+    transitions.move(state, task, Status.RUNNING if slot.step.role else Status.VERIFYING, Reason.WORKING)
+
+
+def _allowance(state: State, task: Task, admitted: Admission, *, has_slot: bool) -> float | None:
+    return budget.allowance(state, task, admitted.agent, has_slot=has_slot) if admitted.agent else None
+
+
+def _begin(state: State, slot: Slot, admitted: Admission, allowance: float | None) -> None:
+    task = state.tasks[slot.tasks[0]]
+    state.slots.edit(slot.id)
+    slot.step, slot.checks, slot.suspicion = readiness.next_step(state, task), (), None
+    _occupy(state, slot, task)
+    if kept := state.changes[task.key].kept:
+        slot.worktree, slot.base, slot.start, slot.tainted = kept.worktree, kept.base, kept.start, True
+        outcomes.save(state, slot)
+        return
+    if slot.step.role and admitted.agent:
+        attempts.admit(state, slot, slot.step.role, admitted.agent, allowance)
+    slots.prepare(state, slot)
+
+
+def _take(names: dict[str, None]) -> list[str]:
+    taken = list(names)
+    names.clear()
+    return taken
+
+
+def _take_one(names: dict[str, None]) -> str:
+    name = next(iter(names))
+    del names[name]
+    return name

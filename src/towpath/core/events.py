@@ -1,0 +1,152 @@
+"""Everything that can happen to the core, and what a command gets in reply."""
+
+from msgspec import Struct, field
+
+from towpath.core.config import Config
+from towpath.core.effects import Progress, Result
+from towpath.core.mode import Mode
+from towpath.core.plan import Plan, Tier
+from towpath.core.tasks import Fork, Options, Source
+
+
+class Event(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
+    pass
+
+
+class Start(Event, frozen=True, kw_only=True):
+    """A process has taken the repository's lock."""
+
+    mode: Mode
+    pid: int
+
+
+class Configure(Event, frozen=True, kw_only=True):
+    config: Config
+
+
+class Warn(Event, frozen=True, kw_only=True):
+    detail: str
+
+
+class Tick(Event, frozen=True, kw_only=True):
+    """A timer is due."""
+
+
+class Heard(Event, frozen=True, kw_only=True):
+    """An effect has ended, or has made progress."""
+
+    effect: str
+    news: Result | Progress
+
+
+class Crashed(Event, frozen=True, kw_only=True):
+    """A step raised, and was undone. It concerned this effect or this task."""
+
+    error: str
+    effect: str | None = None
+    task: str | None = None
+
+
+class LookAgain(Event, frozen=True, kw_only=True):
+    """All is at rest. Before a person is called, see whether the world has changed."""
+
+
+class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    plan: Plan
+    options: Options
+    """The flags that were given, over those that are stored."""
+    target: str
+    fork: Fork
+    source: Source
+    hold: bool = False
+    reforked: bool = False
+    append: bool = False
+    """Only add: tasks that it does not list stay."""
+    landed: dict[str, str] = field(default_factory=dict)
+    """The commit of each task that the target's trailers show to have landed."""
+
+
+class Submit(Event, frozen=True, kw_only=True):
+    submissions: tuple[Submission, ...]
+
+
+class Run(Event, frozen=True, kw_only=True):
+    """A `run` has begun, in the supervisor's process or in one that follows it."""
+
+    slots: int | None = None
+    until: float | None = None
+    preflight: bool = True
+
+
+class Approve(Event, frozen=True, kw_only=True):
+    name: str
+
+
+class Retry(Event, frozen=True, kw_only=True):
+    task: str
+    note: str | None = None
+    tier: Tier | None = None
+    fresh: bool = False
+
+
+class Skip(Event, frozen=True, kw_only=True):
+    task: str
+
+
+class Cancel(Event, frozen=True, kw_only=True):
+    name: str
+
+
+class Dissolve(Event, frozen=True, kw_only=True):
+    batch: str
+
+
+class Prioritize(Event, frozen=True, kw_only=True):
+    name: str
+    priority: int
+    is_batch: bool = False
+
+
+class Pause(Event, frozen=True, kw_only=True):
+    pass
+
+
+class Resume(Event, frozen=True, kw_only=True):
+    pass
+
+
+class Stop(Event, frozen=True, kw_only=True):
+    drain: bool = False
+    keep_jobs: bool = False
+
+
+Command = (
+    Configure | Submit | Run | Approve | Retry | Skip | Cancel | Dissolve | Prioritize | Pause | Resume | Stop
+)
+AnyEvent = Command | Start | Warn | Tick | Heard | Crashed | LookAgain
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    """What a submission did to one plan. Tasks are given by their bare ids."""
+
+    plan: str
+    target: str
+    added: tuple[str, ...]
+    kept: tuple[str, ...]
+    dropped: tuple[str, ...]
+    already_landed: tuple[str, ...]
+    saved_files: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    message: str = ""
+    tasks: tuple[str, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+
+
+class NotYet(Exception):
+    """The command must wait for these effects to end. Nothing was changed."""
+
+    def __init__(self, *effects: str | None) -> None:
+        self.effects = [id for id in effects if id]

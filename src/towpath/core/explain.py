@@ -1,0 +1,207 @@
+"""Why a task is where it is, and what a person can do about it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from towpath.core import admission, lanes, lookup, readiness, wording
+from towpath.core.effects import Prepare, Remove, RunCheck
+from towpath.core.mode import Mode
+from towpath.core.status import Reason, Refusal, Status
+from towpath.core.tasks import Task
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+_MOST_NAMED = 5
+_SECOND_HAND = (Reason.DEPENDENCY, Reason.DEPENDENCY_FAILED, Reason.BATCH)
+
+
+class Explanation(Struct, frozen=True):
+    reason: Reason | None
+    detail: str | None
+    remedy: str | None
+
+
+def explain(state: State, task: Task, roots: RootCauses | None = None, *, supervised: bool) -> Explanation:
+    """Its own reason. The remedy for a task that only waits on another is that of its root cause."""
+    if task.status.satisfies:
+        return Explanation(None, task.detail, None)
+    if task.status is Status.CANCELLED:
+        return Explanation(None, task.detail, f"towpath retry {_name(state, task)}")
+    refusal = _standing(state, task)
+    if refusal.reason in _SECOND_HAND:
+        root = (roots or RootCauses(state)).of(task)
+        remedy = None if root.reason in _SECOND_HAND else explain(state, root, supervised=supervised).remedy
+        return Explanation(refusal.reason, refusal.detail, remedy)
+    if supervised or refusal.reason.needs_person:
+        return Explanation(refusal.reason, refusal.detail, _remedy(state, task, refusal.reason))
+    if task.status is Status.READY:
+        return Explanation(Reason.NO_SUPERVISOR, "no supervisor is running", "towpath run")
+    return Explanation(refusal.reason, f"{refusal.detail}, but no supervisor is running", "towpath run")
+
+
+class RootCauses:
+    """Follows dependencies to the task that holds the others up. It remembers, so a long chain is walked once."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._roots: dict[str, Task] = {}
+
+    def of(self, task: Task) -> Task:
+        path: dict[str, None] = {}
+        while task.key not in self._roots and task.key not in path:
+            path[task.key] = None
+            task = next(_held_up_by(self._state, task), task)
+        root = self._roots.get(task.key, task)
+        self._roots.update(dict.fromkeys(path, root))
+        return root
+
+
+def is_at_rest(state: State, plans: Collection[str] | None = None) -> bool:
+    """Whether nothing more can happen without a person: to these plans, or to any."""
+    if plans is None:
+        stopping = state.control.mode is Mode.STOPPING
+        if any(not (stopping and isinstance(pending.effect, Remove)) for pending in state.pending.values()):
+            return False
+        if state.control.mode is not Mode.RUNNING:
+            return True
+    seen: set[str] = set()
+    tasks = [task for plan in plans or state.plans.rows for task in _unfinished(state, plan)]
+    while tasks:
+        task = tasks.pop()
+        if task.key in seen:
+            continue
+        seen.add(task.key)
+        if _moves_by_itself(state, task):
+            return False
+        if plans is not None:
+            tasks += _held_up_by(state, task)
+    return True
+
+
+def _unfinished(state: State, plan: str) -> list[Task]:
+    """Those that are likeliest to be moving come last."""
+    order = (Status.WAITING, Status.BLOCKED, Status.READY, Status.LANDING, Status.VERIFYING, Status.RUNNING)
+    return state.census.with_status(*order, plan=plan)
+
+
+def _moves_by_itself(state: State, task: Task) -> bool:
+    batch, lane = state.batches.get(task.batch), state.lanes[state.target_of(task)]
+    if task.key in state.slot_of or task.reason is Reason.IN_QUEUE or (batch and batch.effect):
+        return True
+    if task.status is Status.BLOCKED:
+        return lane.effect is not None and task.key in state.queues.get(state.target_of(task), ())
+    return task.status is Status.READY and not _standing(state, task).reason.needs_person
+
+
+def _held_up_by(state: State, task: Task) -> Iterator[Task]:
+    batch = state.batches.get(task.batch)
+    if task.reason is Reason.DEPENDENCY_FAILED:
+        yield from state.graph.doomed_by(task.key)
+    elif task.reason is Reason.DEPENDENCY:
+        yield from readiness.waits_for(state, task)
+    if batch and task.reason in (Reason.BATCH, Reason.DEPENDENCY_FAILED):
+        others = (state.tasks[key] for key in batch.members)
+        yield from (other for other in others if not state.changes[other.key].stacked and other is not task)
+
+
+def _standing(state: State, task: Task) -> Refusal:
+    reason = task.reason
+    if reason is None:
+        verdict = admission.admit(state, task)
+        return verdict if isinstance(verdict, Refusal) else Refusal(Reason.NO_SLOT, "no slot is being filled")
+    if task.detail:
+        return Refusal(reason, task.detail)
+    match reason:
+        case _ if reason in _SECOND_HAND:
+            return Refusal(reason, _waiting_detail(state, task))
+        case Reason.WORKING:
+            return Refusal(reason, _working_detail(state, task))
+        case _:
+            return Refusal(reason, _queue_detail(state, task))
+
+
+def _waiting_detail(state: State, task: Task) -> str:
+    others = [other.key for other, _ in zip(_held_up_by(state, task), range(_MOST_NAMED + 1), strict=False)]
+    names = ", ".join(sorted(set(others[:_MOST_NAMED]))) + (" and more" if len(others) > _MOST_NAMED else "")
+    if task.reason is Reason.DEPENDENCY_FAILED:
+        return f"it follows {names}, which will not land"
+    if task.reason is Reason.BATCH:
+        return (
+            f"the batch {task.batch} waits for {names}" if names else f"it lands with the batch {task.batch}"
+        )
+    return f"it waits for {names}"
+
+
+def _working_detail(state: State, task: Task) -> str:
+    slot = state.slot_of[task.key]
+    attempt, pending = state.attempts.get(slot.id), state.pending.get(slot.effect)
+    effect = pending.effect if pending else None
+    if isinstance(effect, Prepare):
+        return "its worktree is being prepared"
+    if isinstance(effect, RunCheck):
+        return f"the check `{effect.command}` is running"
+    if attempt and attempt.exit is None:
+        return f"{attempt.agent} is running, to {attempt.role} at the tier {attempt.tier}"
+    return "its work is being saved"
+
+
+def _queue_detail(state: State, task: Task) -> str:
+    target = state.target_of(task)
+    train = state.lanes[target].train
+    if lanes.is_being_landed(state, task):
+        return f"it is being landed on {target}"
+    if train and any(car.task == task.key for car in train.cars):
+        return f"it is being tested in a train of {wording.count(len(train.cars), 'change')}"
+    return f"it waits for the next train to {target}"
+
+
+def _name(state: State, task: Task) -> str:
+    return shlex.quote(lookup.short_name(state, task))
+
+
+def _remedy(state: State, task: Task, reason: Reason) -> str | None:
+    if not reason.needs_person:
+        return None
+    name, plan = _name(state, task), state.plans[task.plan]
+    submit = f"towpath run {shlex.quote(plan.source.path)}" if plan.source.path else "towpath run"
+    match reason:
+        case Reason.APPROVAL if plan.held:
+            return f"towpath approve {plan.name}"
+        case Reason.APPROVAL | Reason.PROTECTED_PATH:
+            return f"towpath approve {name}"
+        case Reason.AGENT_BLOCKED:
+            return f"towpath retry {name} --note 'YOUR ANSWER'"
+        case Reason.UNTIL | Reason.NO_SUPERVISOR:
+            return "towpath run"
+        case Reason.SPEND_CAP if f"for {plan.name} is spent" in (task.detail or ""):
+            return f"{submit} --budget MORE"
+        case Reason.SPEND_CAP:
+            return "raise that budget in towpath.toml, then: towpath run"
+        case Reason.NO_CAPABLE_AGENT:
+            return "configure such an agent in towpath.toml, then: towpath run"
+        case Reason.MISSING_INPUT:
+            return f"provide the input, then: {submit}"
+        case _ if reason in _AFTER_MENDING:
+            return f"{_AFTER_MENDING[reason]}towpath resume"
+        case Reason.SNAPSHOT_FAILED:
+            return f"mend that worktree, then: towpath retry {name}"
+        case _:
+            return f"towpath retry {name}"
+
+
+_AFTER_MENDING = {
+    Reason.PAUSED: "",
+    Reason.UNHEALTHY: "see that the agent works, then: ",
+    Reason.AUTH: "mend the agent's login or billing, then: ",
+    Reason.AGENT_MISSING: "put the agent on PATH, then: ",
+    Reason.SETUP_FAILED: "mend the set-up, then: ",
+    Reason.GATE_INCONCLUSIVE: "see that the command can run, then: ",
+    Reason.BASE_RED: "mend the base or submit with --allow-red-base, then: ",
+    Reason.TARGET_DIRTY: "clear the way on the target, then: ",
+}

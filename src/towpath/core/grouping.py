@@ -1,0 +1,56 @@
+"""What may one attempt take? One task, unless its agent fans out over a group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from towpath.core import admission, failure, readiness, routing
+from towpath.core.failure import Step
+from towpath.core.status import Refusal, Status
+from towpath.core.tasks import Task
+from towpath.core.transcript import Role
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+MAX_FAN_OUT = 8
+
+
+def companions(state: State, lead: Task, agent: str) -> Iterator[Task]:
+    """The tasks that join `lead` in its attempt. The caller claims each before it asks for the next."""
+    settings = state.config.find_agent(agent)
+    if not settings or not settings.fan_out or lead.spec.group is None or not _is_fresh(state, lead):
+        return
+    if lead.batch and state.config.batch.width is not None:
+        return
+    taken = {lead.key}
+    ready = state.census.of_plan(lead.plan, Status.READY).values()
+    for task in sorted((t for t in ready if t.spec.group == lead.spec.group), key=lambda t: t.position):
+        if _fits(state, task, lead, agent) and taken.isdisjoint(task.apart):
+            taken.add(task.key)
+            yield task
+            if len(taken) == MAX_FAN_OUT:
+                return
+
+
+def _is_fresh(state: State, task: Task) -> bool:
+    return (
+        readiness.next_step(state, task) is Step.IMPLEMENT
+        and not state.efforts[task.key].alone
+        and not state.efforts[task.key].setback
+        and not state.efforts[task.key].notes
+        and not state.changes[task.key].layers
+    )
+
+
+def _fits(state: State, task: Task, lead: Task, agent: str) -> bool:
+    agents = routing.candidates(state, task, Role.IMPLEMENT)
+    return (
+        _is_fresh(state, task)
+        and task.batch == lead.batch
+        and failure.tier_of(state, task) is failure.tier_of(state, lead)
+        and not isinstance(agents, Refusal)
+        and agent in agents
+        and not isinstance(admission.admit(state, task, has_slot=True), Refusal)
+    )

@@ -1,0 +1,138 @@
+"""Agents that may not be started for now. A hold costs no task anything, and holds no other agent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from towpath.core import failure, wording
+from towpath.core.status import Reason, Refusal
+from towpath.core.timers import Alarm
+from towpath.core.transcript import Failure, FailureKind, Quota
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+
+class Hold(Struct, omit_defaults=True):
+    reason: Reason
+    detail: str
+    until: float | None = None
+    """When one attempt may probe it. None means that only `resume` ends it."""
+    probe: str | None = None
+
+
+class Health(Struct, omit_defaults=True):
+    hold: Hold | None = None
+    limits: int = 0
+    """Limits met in a row."""
+    suspect: str | None = None
+    """The task whose attempt was the last to end, if that exit was suspect."""
+
+
+def refusal(state: State, agent: str) -> Refusal | None:
+    hold = state.health[agent].hold
+    if hold is None:
+        return None
+    if hold.until is None:
+        return Refusal(hold.reason, f"{agent} is held: {hold.detail}")
+    if state.now.wall < hold.until:
+        return Refusal(hold.reason, f"{agent} is held until {wording.clock(hold.until)}: {hold.detail}")
+    if hold.probe:
+        return Refusal(hold.reason, f"one attempt is finding out whether the limit on {agent} has lifted")
+    return None
+
+
+def on_admitted(state: State, agent: str, attempt: str) -> None:
+    if state.health[agent].hold and (hold := state.health.edit(agent).hold):
+        hold.probe = attempt
+
+
+def on_answer(state: State, agent: str, attempt: str) -> None:
+    """The model has answered this attempt. If that was the probe, the limit has lifted."""
+    hold = state.health[agent].hold
+    if hold and hold.probe == attempt:
+        health = state.health.edit(agent)
+        health.hold, health.limits = None, 0
+        state.journal("released", agent=agent)
+
+
+def on_gone(state: State, agent: str, attempt: str) -> None:
+    """If this was the probe, it has proved nothing, and another may go."""
+    hold = state.health[agent].hold
+    if hold and hold.probe == attempt:
+        state.health.edit(agent)
+        hold.probe = None
+
+
+def on_failure(state: State, agent: str, failed: Failure) -> None:
+    match failed.kind:
+        case FailureKind.RATE_LIMIT:
+            _limit(state, agent, failed.detail, failed.resets_at)
+        case FailureKind.AUTH:
+            _hold(state, agent, Hold(Reason.AUTH, failed.detail))
+        case FailureKind.MISSING:
+            _hold(state, agent, Hold(Reason.AGENT_MISSING, failed.detail))
+        case FailureKind.TRANSIENT | FailureKind.BUDGET:
+            pass
+
+
+def on_quota(state: State, agent: str, quota: Quota) -> None:
+    settings = state.config.find_agent(agent)
+    if settings is None:
+        return
+    if quota.overage and not settings.overage:
+        _limit(state, agent, "it has gone into paid overage, and `overage` is not set", quota.resets_at)
+    elif settings.headroom and quota.used is not None and quota.used > 1 - settings.headroom:
+        _limit(
+            state, agent, f"{quota.used:.0%} of its quota is used, which is past `headroom`", quota.resets_at
+        )
+
+
+def on_suspect(state: State, agent: str, task: str, why: str) -> bool:
+    """Note an exit that looks like the agent's fault, and say whether the agent is held for it."""
+    health = state.health.edit(agent)
+    if health.suspect not in (None, task):
+        detail = f"it gave up at once on {health.suspect} and on {task} ({why})"
+        _hold(state, agent, Hold(Reason.UNHEALTHY, detail))
+    health.suspect = task
+    return health.hold is not None and health.hold.reason is Reason.UNHEALTHY
+
+
+def on_verified(state: State, agent: str) -> None:
+    if state.health[agent].suspect:
+        state.health.edit(agent).suspect = None
+
+
+def release_all(state: State) -> None:
+    for agent, health in list(state.health.rows.items()):
+        if health.hold:
+            state.journal("released", agent=agent)
+        state.health.drop(agent)
+
+
+def arm(state: State, agent: str) -> None:
+    hold = state.health[agent].hold
+    if hold and hold.until is not None and hold.until > state.now.wall:
+        state.timers.set(Alarm.ADMISSION, f"hold {agent}", hold.until)
+
+
+def _limit(state: State, agent: str, detail: str, resets_at: float | None) -> None:
+    health, now = state.health.edit(agent), state.now.wall
+    hold = health.hold
+    # The attempts that were running when the limit came all report it. That is one limit, not several.
+    if hold and (hold.until is None or hold.until >= max(now + 1e-6, resets_at or 0)):
+        return
+    health.limits += 1
+    until = resets_at if resets_at and resets_at > now else now + failure.backoff(state, health.limits)
+    _hold(state, agent, Hold(Reason.RATE_LIMITED, detail, until))
+
+
+def _hold(state: State, agent: str, hold: Hold) -> None:
+    health = state.health.edit(agent)
+    if health.hold and health.hold.until is None:
+        return
+    health.hold = hold
+    arm(state, agent)
+    state.journal("held", agent=agent, reason=hold.reason, detail=hold.detail, until=hold.until)

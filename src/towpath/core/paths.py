@@ -1,0 +1,81 @@
+"""Questions about repository paths, answered from their text alone."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+_INTERPRETER = re.compile(r"(ba|da|z|k)?sh|python[\d.]*|node|ruby|perl|php|source|\.")
+_WRAPPER = re.compile(r"\w+=.*|env|exec|time|timeout|nice|command|if|then|else|do|!|\{|-.*|[\d.]+[smh]?")
+_INLINE_CODE = ("-c", "-e", "-m", "-ec", "-lc", "-p")
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders that hold a normalised path, innermost first, ending with the root as `.`."""
+    while path != ".":
+        path = path.rpartition("/")[0] or "."
+        yield path
+
+
+def covers(outer: str, path: str) -> bool:
+    return outer in (".", path) or path.startswith(outer + "/")
+
+
+@lru_cache(maxsize=64)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """A test for patterns as `.gitignore` writes them."""
+    if not patterns:
+        return lambda _: False
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+@lru_cache(maxsize=1024)
+def programs(command: str) -> tuple[str, ...]:
+    """The repository paths that a shell command runs as programs: `./gate.sh`, `sh gate.sh`."""
+    found: list[str] = []
+    folder = "."
+    for words in _simple_commands(command):
+        while words and _WRAPPER.fullmatch(words[0]):
+            del words[0]
+        if not words:
+            continue
+        program, *arguments = words
+        if program == "cd" and arguments:
+            folder = posixpath.join(folder, arguments[0])
+        named = [program] if "/" in program else []
+        if _INTERPRETER.fullmatch(posixpath.basename(program)):
+            named += _script(program, arguments)
+        found += (posixpath.normpath(posixpath.join(folder, name)) for name in named)
+    return tuple(path for path in found if not path.startswith(("/", "../", "~", "$")))
+
+
+def _script(interpreter: str, arguments: list[str]) -> tuple[str, ...]:
+    is_shell = interpreter.endswith("sh")
+    for index, argument in enumerate(arguments):
+        if is_shell and re.fullmatch(r"-\w*c", argument):
+            return programs(" ".join(arguments[index + 1 : index + 2]))
+        if not is_shell and argument in _INLINE_CODE:
+            break
+        if not argument.startswith("-"):
+            return (argument,)
+    return ()
+
+
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="();|&\n")
+    lexer.whitespace, lexer.whitespace_split = " \t", True
+    try:
+        tokens = list(lexer)
+    except ValueError:  # Unbalanced quotes: the shell refuses it too, and says so when it is run.
+        tokens = command.split()
+    words: list[str] = []
+    for token in tokens:
+        if token.strip("();|&\n"):
+            words.append(token)
+        else:
+            yield words
+            words = []
+    yield words

@@ -1,0 +1,87 @@
+"""Which agents may take an attempt, and with which model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from towpath.core import failure, wording
+from towpath.core.config import Config, TierChoice
+from towpath.core.plan import Tier
+from towpath.core.status import Reason, Refusal
+from towpath.core.tasks import Options, Task
+from towpath.core.transcript import Role
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+
+def tier_for(state: State, task: Task, role: Role) -> Tier:
+    return state.config.review.tier if role is Role.REVIEW else failure.tier_of(state, task)
+
+
+def pool(config: Config, options: Options, tier: Tier) -> tuple[str, ...]:
+    return config.tiers.get(tier, TierChoice()).agent or options.agent or config.agent
+
+
+def pooled(config: Config, options: Options) -> tuple[str, ...]:
+    """Every agent that some tier uses, strongest first."""
+    return tuple(dict.fromkeys(name for tier in reversed(Tier) for name in pool(config, options, tier)))
+
+
+def candidates(state: State, task: Task, role: Role) -> tuple[str, ...] | Refusal:
+    """The agents that may take it, in order of preference. Only one that the user has named is ever offered."""
+    config, options = state.config, state.plans[task.plan].options
+    names = pool(config, options, tier_for(state, task, role))
+    names = _reviewers(state, task, names) if role is Role.REVIEW else _allowed(state, task, names)
+    known = {name: agent for name in names if (agent := config.find_agent(name))}
+    if not known:
+        wanted = task.spec.agents if role is not Role.REVIEW else ()
+        return _nobody(
+            f"none of {wording.some(wanted)} is configured" if wanted else "no agent is configured"
+        )
+    if options.budget is not None or config.limits.task_budget is not None:
+        known = {name: agent for name, agent in known.items() if agent.has_cost}
+        if not known:
+            return _nobody(f"it is under a budget, and {wording.some(names)} reports no cost")
+    if role is Role.REVIEW:
+        return tuple(known)
+    capable = [name for name, agent in known.items() if set(task.spec.requires) <= set(agent.capabilities)]
+    if not capable:
+        return _nobody(f"it requires {wording.some(task.spec.requires)}, which {wording.some(known)} lacks")
+    taken = {author for other in task.apart for author in state.efforts[other].authors}
+    free = tuple(name for name in capable if name not in taken)
+    return free or _nobody(f"it must not share {wording.some(capable)} with {wording.some(task.apart)}")
+
+
+def model_for(state: State, task: Task, tier: Tier, agent: str) -> str | None:
+    """`--model` wins on the plan's own tier. Elsewhere it fills in for what the tier leaves out."""
+    options = state.plans[task.plan].options
+    choice = state.config.tiers.get(tier, TierChoice())
+    in_pool = agent in pool(state.config, options, tier)
+    if options.model and in_pool and (tier is (options.tier or Tier.MID) or choice == TierChoice()):
+        return options.model
+    settings = state.config.find_agent(agent)
+    return (choice.model if in_pool else None) or (settings.model if settings else None)
+
+
+def _allowed(state: State, task: Task, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not task.spec.agents:
+        return names
+    named = {*state.config.agents, *pooled(state.config, state.plans[task.plan].options)}
+    in_pool = tuple(name for name in names if name in task.spec.agents)
+    return in_pool or tuple(name for name in task.spec.agents if name in named)
+
+
+def _reviewers(state: State, task: Task, names: tuple[str, ...]) -> tuple[str, ...]:
+    batch = state.batches.get(task.batch)
+    authors = {
+        name for key in (batch.members if batch else [task.key]) for name in state.efforts[key].authors
+    }
+    for agents in (names, pooled(state.config, state.plans[task.plan].options)):
+        if others := tuple(name for name in agents if name not in authors):
+            return others
+    return names
+
+
+def _nobody(detail: str) -> Refusal:
+    return Refusal(Reason.NO_CAPABLE_AGENT, detail)

@@ -1,0 +1,156 @@
+"""The core's one entry: route an event to whoever decides on it, then settle."""
+
+from typing import assert_never
+
+from towpath.core import (
+    admission,
+    attempts,
+    budget,
+    control,
+    dispatch,
+    failure,
+    fleet,
+    lanes,
+    outcomes,
+    slots,
+    stalls,
+    submit,
+    train,
+    worktrees,
+)
+from towpath.core import batch as batches
+from towpath.core import events as e
+from towpath.core.effects import Broke, Look, Observed, Owner, Pending, Result, Seen, Spawned, Stack
+from towpath.core.state import Output, State
+from towpath.core.status import Reason
+from towpath.core.timers import Alarm, Moment
+
+
+def step(state: State, event: e.AnyEvent, now: Moment) -> tuple[Output, e.Reply]:
+    """Apply one event. If this raises, the state may be half changed, and must be loaded again."""
+    state.now, state.output, state.subject = now, Output(), None
+    reply = _route(state, event) or e.Reply()
+    for alarm, name in state.timers.take_due(now.wall):
+        _ring(state, alarm, name)
+    dispatch.settle(state)
+    return state.output, reply
+
+
+def _route(state: State, event: e.AnyEvent) -> e.Reply | None:
+    match event:
+        case e.Heard():
+            _hear(state, event)
+        case e.Tick():
+            pass
+        case e.Start():
+            fleet.start(state, event)
+        case e.Warn():
+            state.journal("warning", detail=event.detail)
+        case e.Crashed():
+            _contain(state, event)
+        case e.LookAgain():
+            fleet.look_again(state)
+        case e.Configure():
+            return fleet.configure(state, event.config)
+        case e.Submit():
+            return e.Reply(receipts=tuple(submit.submit(state, each) for each in event.submissions))
+        case e.Run():
+            return fleet.run(state, event)
+        case e.Pause():
+            return fleet.pause(state)
+        case e.Resume():
+            return fleet.resume(state)
+        case e.Stop():
+            return fleet.stop(state, event)
+        case e.Approve():
+            return control.approve(state, event.name)
+        case e.Retry():
+            return control.retry(state, event)
+        case e.Skip():
+            return control.skip(state, event.task)
+        case e.Cancel():
+            return control.cancel(state, event.name)
+        case e.Dissolve():
+            return control.dissolve(state, event.batch)
+        case e.Prioritize():
+            return control.prioritize(state, event.name, event.priority, is_batch=event.is_batch)
+        case _:
+            assert_never(event)
+    return None
+
+
+def _hear(state: State, event: e.Heard) -> None:
+    """Only a pending effect is heard, so whatever a superseded one says afterwards is ignored."""
+    pending, news = state.pending.get(event.effect), event.news
+    if pending is None:
+        return
+    if isinstance(news, Spawned):
+        attempts.on_spawned(state, state.slots[pending.name], news)
+        state.edit_control().looked_again = False
+    elif isinstance(news, Observed):
+        attempts.on_observed(state, state.slots[pending.name], news.transcript)
+        stalls.arm(state, pending.name)
+    else:
+        state.pending.drop(pending.id)
+        _deliver(state, pending, news)
+
+
+def _deliver(state: State, pending: Pending, result: Result) -> None:
+    slot = state.slots.get(pending.name) if pending.owner is Owner.SLOT else None
+    if isinstance(result, Broke):
+        task, kind = slot.tasks[0] if slot else None, type(pending.effect).__name__.lower()
+        state.journal("git-failed" if result.git else "effect-failed", task, effect=kind, detail=result.error)
+    match pending.owner, pending.effect:
+        case Owner.SLOT, Look() if slot:
+            stalls.on_look(state, slot, pending.id, result if isinstance(result, Seen) else None)
+        case Owner.SLOT, _ if slot and slot.effect == pending.id:
+            outcomes.on_result(state, slot, pending.id, pending.effect, result)
+        case Owner.LANE, _:
+            train.on_result(state, pending.name, pending.id, result)
+        case Owner.BATCH, Stack() as effect:
+            batches.on_result(state, pending.name, pending.id, effect, result)
+        case Owner.POOL, _:
+            worktrees.on_result(state, pending.name, result)
+        case _:
+            pass
+
+
+def _ring(state: State, alarm: Alarm, name: str) -> None:
+    match alarm:
+        case Alarm.BACKOFF:
+            state.waitlists.wake(admission.backoff_list(name))
+        case Alarm.LOOK:
+            stalls.on_alarm(state, name)
+        case Alarm.TARGET:
+            lanes.look_again(state, name)
+        case Alarm.ADMISSION:
+            failure.clear(state, Reason.SPEND_CAP)
+            budget.arm(state)
+
+
+def _contain(state: State, crash: e.Crashed) -> None:
+    """Block what a bug concerns, keeping its work, so that the bug cannot strike again and again."""
+    detail = f"a bug in towpath: {crash.error}"
+    state.journal("internal-error", crash.task, detail=crash.error)
+    if concerned := state.tasks.get(crash.task):
+        failure.block(state, concerned, Reason.INTERNAL_ERROR, detail)
+    pending = state.pending.get(crash.effect)
+    if pending is None:
+        return
+    state.pending.drop(pending.id)
+    slot = state.slots.get(pending.name) if pending.owner is Owner.SLOT else None
+    if slot and slot.effect == pending.id:
+        state.slots.edit(slot.id).effect = None
+        attempts.close(state, slot)
+        if slot.start:
+            outcomes.keep_worktree(state, slot)
+        for task in slots.tasks_of(state, slot):
+            failure.block(state, task, Reason.INTERNAL_ERROR, detail)
+        slots.release(state, slot, Reason.INTERNAL_ERROR.value)
+    elif pending.owner is Owner.LANE:
+        state.lanes.edit(pending.name).effect = None
+        train.halt(state, pending.name, detail)
+    elif pending.owner is Owner.BATCH and (batch := state.batches.get(pending.name)):
+        state.batches.edit(batch.name).effect = None
+        for key in batch.members:
+            failure.block(state, state.tasks[key], Reason.INTERNAL_ERROR, detail)

@@ -1,0 +1,152 @@
+"""Is a snapshot a verified change? Its shape is judged first, then towpath runs its checks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from towpath.core import failure, holds, lanes, slots, wording
+from towpath.core.effects import Checked, RunCheck, Saved, Verdict
+from towpath.core.failure import Step
+from towpath.core.paths import covers, matcher, programs
+from towpath.core.slots import Slot
+from towpath.core.status import Evidence, Reason
+from towpath.core.tasks import Task
+from towpath.core.transcript import Setback, Trouble
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+CONFIG_FILE = "towpath.toml"
+
+
+def begin(state: State, slot: Slot, saved: Saved) -> None:
+    task = slots.tasks_of(state, slot)[0]
+    if flaw := _flaw(state, task, saved):
+        _reject(state, task, flaw)
+    elif protected := _protected(state, task, saved):
+        state.changes.edit(task.key).protected = protected
+        failure.block(state, task, Reason.PROTECTED_PATH, f"its change touches {wording.some(protected)}")
+    else:
+        state.slots.edit(slot.id).checks = tuple(dict.fromkeys((*task.checks, *state.config.verify.check)))
+        run_next_check(state, slot)
+
+
+def run_next_check(state: State, slot: Slot) -> None:
+    task = slots.tasks_of(state, slot)[0]
+    if not slot.checks:
+        _accept(state, slot, task)
+    elif not slot.interrupted:
+        worktree = slots.worktree_of(state, slot)
+        slots.issue(
+            state,
+            slot,
+            RunCheck(worktree=worktree, command=slot.checks[0], plan=task.plan, task=task.spec.id),
+        )
+
+
+def on_checked(state: State, slot: Slot, job: str, checked: Checked) -> None:
+    task, command = slots.tasks_of(state, slot)[0], slot.checks[0]
+    slot.tainted = slot.tainted or checked.stopped or checked.verdict is Verdict.LOST
+    state.journal(
+        "check",
+        task.key,
+        job=job,
+        command=command,
+        on_base=slot.suspicion is not None,
+        verdict=checked.verdict,
+        ending=checked.ending,
+        seconds=checked.seconds,
+    )
+    if task.status.ended or (slot.interrupted and checked.verdict is not Verdict.PASSED):
+        return
+    summary = f"the check `{command}` {checked.ending}"
+    match checked.verdict:
+        case Verdict.LOST:
+            failure.transient(state, task, summary)
+        case Verdict.NONE:
+            _blame_nobody(
+                state, task, Reason.GATE_INCONCLUSIVE, f"{summary}: {wording.last_line(checked.output)}"
+            )
+        case Verdict.FAILED if slot.suspicion:
+            _blame_nobody(state, task, Reason.BASE_RED, f"the check `{command}` fails on the base too")
+        case Verdict.FAILED if command not in task.checks:
+            slot.suspicion = Setback(Trouble.CHECK_FAILED, summary, checked.output)
+            slots.prepare(state, slot, at=slot.base)
+        case Verdict.FAILED:
+            _reject(state, task, Setback(Trouble.CHECK_FAILED, summary, checked.output))
+        case Verdict.PASSED if slot.suspicion:
+            _reject(state, task, slot.suspicion)
+        case Verdict.PASSED:
+            slot.checks = slot.checks[1:]
+            run_next_check(state, slot)
+
+
+def _flaw(state: State, task: Task, saved: Saved) -> Setback | None:
+    if not saved.paths and state.changes[task.key].claim is None:
+        return Setback(Trouble.UNVERIFIED, "nothing differs from the base")
+    if saved.oversized:
+        return Setback(
+            Trouble.UNVERIFIED, f"the change is over 100 MB; largest: {wording.some(saved.oversized)}"
+        )
+    if saved.conflict_markers:
+        trouble = Trouble.CONFLICT if state.changes[task.key].conflicts else Trouble.UNVERIFIED
+        return Setback(trouble, f"it left conflict markers in {wording.some(saved.conflict_markers)}")
+    if saved.missing_outputs:
+        return Setback(
+            Trouble.UNVERIFIED, f"its output {wording.some(saved.missing_outputs)} is missing or ignored"
+        )
+    return None
+
+
+def _protected(state: State, task: Task, saved: Saved) -> tuple[str, ...]:
+    settings, plan = state.config.verify, state.plans[task.plan]
+    commands = (*settings.check, settings.focused, lanes.gate_of(state, task.plan).suite)
+    shared = {path for command in commands if command for path in programs(command)}
+    is_new = set(saved.added).difference(plan.source.saved).__contains__
+    matches, allowed = matcher(settings.protect), state.changes[task.key].allowed
+
+    def is_protected(path: str) -> bool:
+        is_program = path in shared or path in state.check_programs
+        return path == CONFIG_FILE or matches(path) or (is_program and not is_new(path))
+
+    return tuple(
+        path
+        for path in saved.paths
+        if is_protected(path)
+        and path not in allowed
+        and not any(covers(own, path) for own in task.spec.outputs)
+    )
+
+
+def _accept(state: State, slot: Slot, task: Task) -> None:
+    change = state.changes.edit(task.key)
+    if change.layers:
+        change.evidence = Evidence.CHECK if task.checks or state.config.verify.check else Evidence.NONE
+    else:
+        change.evidence = Evidence.CHECK if task.checks else Evidence.AGENT_WORD
+    change.fallback, change.conflicts, change.ticket = None, (), state.next_number()
+    effort = state.efforts.edit(task.key)
+    effort.next, effort.setback = Step.LAND, None
+    if slot.author:
+        holds.on_verified(state, slot.author)
+    state.journal(
+        "verified", task.key, evidence=change.evidence, no_change=None if change.layers else change.claim
+    )
+
+
+def _reject(state: State, task: Task, setback: Setback) -> None:
+    change = state.changes.edit(task.key)
+    if change.fallback:
+        change.layer, change.fallback = change.fallback, None
+        failure.refund(state, task)
+        failure.send_back(state, task, Step.IMPLEMENT, setback)
+    elif setback.trouble is Trouble.CHECK_FAILED:
+        failure.fix(state, task, setback)
+    else:
+        failure.escalate(state, task, setback)
+
+
+def _blame_nobody(state: State, task: Task, reason: Reason, detail: str) -> None:
+    """The cure is likely to be on the target, so the next try is made on its tip."""
+    state.changes.edit(task.key).move = True
+    failure.block(state, task, reason, detail)

@@ -1,0 +1,253 @@
+"""Turning a submitted plan into tasks that are wired into the graph, or refusing it. Nothing is changed here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from towpath.core import cycles, graph, lookup, routing, wording
+from towpath.core.errors import PlanError, UsageError
+from towpath.core.events import Submission
+from towpath.core.plan import TaskSpec, Tier
+from towpath.core.status import Status
+from towpath.core.tasks import BatchBy, Task, group_node
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+AT_WORK = (Status.RUNNING, Status.VERIFYING, Status.LANDING)
+
+
+def is_left_alone(state: State, task: Task) -> bool:
+    return (
+        task.status in (*AT_WORK, Status.DONE) or task.key in state.slot_of or state.changes[task.key].stacked
+    )
+
+
+def wire(state: State, submission: Submission) -> dict[str, Task]:
+    """The plan's tasks as they would be, each with the batch that it is to be in."""
+    _check_agents(state, submission)
+    plan = submission.plan.name
+    old = {task.key: task for task in state.census.with_status(*Status, plan=plan)}
+    tasks = {
+        key: structs.replace(task)
+        for key, task in old.items()
+        if submission.append or is_left_alone(state, task)
+    }
+    outside = tuple(_follow(state, submission, name, None) for name in submission.options.after or ())
+    first = len(old) if submission.append else 0
+    for position, spec in enumerate(submission.plan.tasks, first):
+        key = f"{plan}/{spec.id}"
+        task = (
+            structs.replace(old[key])
+            if key in old
+            else Task(key=key, plan=plan, spec=spec, position=position)
+        )
+        if key not in old or not is_left_alone(state, task):
+            task.spec, task.position = spec, position
+            task.after = _predecessors(state, submission, spec) or outside
+            task.after += outside if any("/" in name for name in spec.after) else ()
+        tasks[key] = task
+    _check_dropped(state, submission, old.keys() - tasks.keys())
+    _keep_apart(plan, tasks)
+
+    world = {key: task for key, task in state.tasks.rows.items() if task.plan != plan} | tasks
+    follows = graph.edges(world.values())
+    if cycle := cycles.find_cycle(follows):
+        raise _refusal(submission, None, f"these wait for each other: {_arrows(cycle)}", "remove one `after`")
+    _choose_batches(state, submission, tasks)
+    _bind(state, submission, tasks, world, follows)
+    _check_batches(state, submission, tasks, world, follows)
+    return tasks
+
+
+def _refusal(submission: Submission, spec: TaskSpec | None, problem: str, fix: str) -> PlanError:
+    return PlanError(
+        submission.source.path or submission.plan.name, spec.line if spec else None, problem, fix
+    )
+
+
+def _arrows(cycle: list[str]) -> str:
+    return " -> ".join(cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]])
+
+
+def _check_agents(state: State, submission: Submission) -> None:
+    config, options = state.config, submission.options
+    if not routing.pool(config, options, options.tier or Tier.MID):
+        raise UsageError(
+            "No agent is named, and towpath starts none that you have not named.\n"
+            '  Fix: pass --agent claude (or codex, opencode, gemini), or put agent = "claude" in towpath.toml'
+        )
+    under_budget = options.budget is not None or config.limits.task_budget is not None
+    for name in (*(options.agent or ()), *routing.pooled(config, options)):
+        agent = config.find_agent(name)
+        if agent is None:
+            raise UsageError(
+                f"There is no agent {name}.\n"
+                f"  Fix: name claude, codex, opencode or gemini, or define [agents.{name}] in towpath.toml"
+            )
+        if under_budget and not agent.has_cost:
+            fix = f"give [agents.{name}] `prices`" if agent.kind.reports_tokens else "use another agent"
+            raise UsageError(
+                f"{name} reports no cost, so no budget can hold it.\n  Fix: {fix}, or drop the budget"
+            )
+
+
+def _predecessors(state: State, submission: Submission, spec: TaskSpec) -> tuple[str, ...]:
+    plan = submission.plan.name
+    named = (
+        name
+        if name.startswith(f"{plan}/")
+        else _follow(state, submission, name, spec)
+        if "/" in name
+        else f"{plan}/{name}"
+        for name in spec.after
+    )
+    return (*named, *(group_node(plan, group) for group in spec.after_groups))
+
+
+def _follow(state: State, submission: Submission, name: str, spec: TaskSpec | None) -> str:
+    """The key of a submitted task that this plan may follow."""
+    try:
+        task = lookup.find_task(state, name)
+    except UsageError as error:
+        raise _refusal(
+            submission, spec, str(error), "submit the plan that it is in first, or correct the name"
+        ) from None
+    target = state.target_of(task)
+    if target != submission.target:
+        problem = (
+            f"{task.key} lands on {target}, so a task that lands on {submission.target} cannot follow it"
+        )
+        raise _refusal(submission, spec, problem, f"submit this plan with --onto {target}")
+    return task.key
+
+
+def _check_dropped(state: State, submission: Submission, dropped: set[str]) -> None:
+    for key in sorted(dropped):
+        for follower in state.graph.followers(key):
+            if follower.plan != submission.plan.name and not follower.status.ended:
+                problem = f"{key} is no longer in the plan, but {follower.key} follows it"
+                raise _refusal(submission, None, problem, f"put it back, or cancel {follower.key}")
+
+
+def _keep_apart(plan: str, tasks: dict[str, Task]) -> None:
+    apart: dict[str, dict[str, None]] = {}
+    for task in tasks.values():
+        for other in task.spec.different_from:
+            apart.setdefault(task.key, {})[f"{plan}/{other}"] = None
+            apart.setdefault(f"{plan}/{other}", {})[task.key] = None
+    for task in tasks.values():
+        task.apart = tuple(key for key in apart.get(task.key, ()) if key in tasks)
+
+
+def _is_open(submission: Submission, task: Task) -> bool:
+    return task.spec.runs and not task.status.satisfies and task.spec.id not in submission.landed
+
+
+def _choose_batches(state: State, submission: Submission, tasks: dict[str, Task]) -> None:
+    options = submission.options
+    for task in tasks.values():
+        if task.left_batch or task.status.ended or is_left_alone(state, task):
+            continue
+        by_group = options.batch_by is BatchBy.GROUP and task.spec.group is not None
+        group = re.sub(r"\W+", "-", task.spec.group or "").strip("-").lower()
+        automatic = f"{task.plan}-{group}" if by_group else task.plan if options.batch_by else None
+        task.batch = (task.spec.batch or options.batch or automatic) if _is_open(submission, task) else None
+
+
+def _bind(
+    state: State,
+    submission: Submission,
+    tasks: dict[str, Task],
+    world: dict[str, Task],
+    follows: dict[str, list[str]],
+) -> None:
+    """Make one bond of each `lands_with` set, with every task on a path between its members."""
+    ties = [
+        (task.key, partner.key)
+        for task in tasks.values()
+        for name in task.spec.lands_with
+        if (partner := tasks.get(f"{task.plan}/{name}"))
+        and _is_open(submission, task)
+        and _is_open(submission, partner)
+    ]
+    tied = {node: list(before) for node, before in follows.items()} if ties else {}
+    for one, other in ties:
+        tied[one].append(other)
+        tied[other].append(one)
+    bonds: dict[str, str] = {}
+    for nodes in cycles.components(tied):
+        members = sorted(
+            (world[n] for n in nodes if n in world and _is_open(submission, world[n])),
+            key=lambda t: t.position,
+        )
+        if stranger := next((task for task in members if task.key not in tasks), None):
+            problem = f"`lands_with` would take in {stranger.key}, which is in another plan"
+            raise _refusal(submission, None, problem, "move that task into this plan, or remove `lands_with`")
+        _share_batch(state, submission, members)
+        bonds |= {task.key: members[0].key for task in members}
+    for task in tasks.values():
+        if task.batch is not None and task.batch == task.bond and task.key not in bonds:
+            task.batch = None
+        task.bond = bonds.get(task.key)
+
+
+def _share_batch(state: State, submission: Submission, members: list[Task]) -> None:
+    named = list(dict.fromkeys(task.batch for task in members if task.batch and task.batch != task.bond))
+    stated = {task.spec.batch for task in members if task.spec.batch}
+    if len(stated) > 1:
+        problem = (
+            f"{wording.some([task.spec.id for task in members])} land together, but are in different batches"
+        )
+        raise _refusal(submission, members[0].spec, problem, "give them one `batch`")
+    current = next((task.batch for task in members if task.batch), members[0].key)
+    for task in members:
+        task.batch = named[0] if named else current
+
+
+def _check_batches(
+    state: State,
+    submission: Submission,
+    tasks: dict[str, Task],
+    world: dict[str, Task],
+    follows: dict[str, list[str]],
+) -> None:
+    for task in tasks.values():
+        batch = state.batches.get(task.batch)
+        if batch is None or task.key in batch.members:
+            continue
+        wanted = submission.options.priority
+        if batch.size:
+            problem = f"the suite of the batch {batch.name} has started, so {task.spec.id} cannot join it"
+        elif batch.target != submission.target:
+            problem = f"the batch {batch.name} lands on {batch.target}, not on {submission.target}"
+        elif wanted not in (None, batch.priority):
+            problem = f"the batch {batch.name} has the priority {batch.priority}, not {wanted}"
+        else:
+            continue
+        raise _refusal(submission, task.spec, problem, "make them agree, or name another batch")
+    if cycle := _cycle_of_batches(world.values(), follows):
+        problem = f"a batch lands as one, and so these wait for each other: {_arrows(cycle)}"
+        raise _refusal(submission, None, problem, "put the tasks in between into the batch too")
+
+
+def _cycle_of_batches(tasks: Iterable[Task], follows: dict[str, list[str]]) -> list[str] | None:
+    """The cycle check with each batch as one node. A barrier that only leads back to the batch is no cycle."""
+    tasks = list(tasks)
+    node_of = {task.key: f"the batch {task.batch}" for task in tasks if task.batch}
+    if not node_of:
+        return None
+    is_work = {
+        node_of.get(task.key, task.key) for task in tasks if task.spec.runs and not task.status.satisfies
+    }
+    merged: dict[str, list[str]] = {}
+    for node, before in follows.items():
+        merged.setdefault(node_of.get(node, node), []).extend(node_of.get(other, other) for other in before)
+    for nodes in cycles.components(merged):
+        if len(work := sorted(is_work.intersection(nodes))) > 1:
+            return [*work, work[0]]
+    return None

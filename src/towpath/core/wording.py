@@ -1,0 +1,36 @@
+"""Small helpers for the sentences that the core hands to people."""
+
+import time
+from collections.abc import Collection
+from itertools import islice
+
+from towpath.core.transcript import EVIDENCE_BYTES
+
+
+def some(names: Collection[str], most: int = 5) -> str:
+    shown = ", ".join(islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def span(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.2g} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def clock(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(at))
+
+
+def tail(text: str, size: int = EVIDENCE_BYTES) -> str:
+    return text.encode(errors="replace")[-size:].decode(errors="ignore")
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()[:300]
