@@ -11,7 +11,7 @@ from towpath.agents.failures import classify
 from towpath.agents.lenient import Json
 from towpath.agents.request import CannotLaunch, Options, Request
 from towpath.agents.stream import Entry, EventStream, Part, call
-from towpath.agents.usage import NOTHING, UNREADABLE, add, counted
+from towpath.agents.usage import NOTHING, UNREADABLE, add, counted, has_tokens
 from towpath.core.config import Agent, Permissions
 from towpath.core.plan import Tier
 from towpath.core.transcript import Failure, FailureKind, Quota, Usage
@@ -51,7 +51,7 @@ def _permissions(request: Request) -> list[str]:
         case Permissions.SANDBOX:
             return [*_STANDARD, "--settings", json.dumps(_SANDBOX)]
         case Permissions.FULL:
-            if os.geteuid() == 0 and request.variable("IS_SANDBOX") != "1":
+            if os.geteuid() == 0 and request.env.get("IS_SANDBOX") != "1":
                 raise CannotLaunch(
                     'Claude Code refuses permissions = "full" as root',
                     'run towpath as another user, or set permissions = "standard"',
@@ -91,7 +91,7 @@ class ClaudeStream(EventStream):
     def _on_partial(self, event: Json) -> None:
         partial = event["event"]
         if partial["type"].text == "message_start":
-            self.heard_model()
+            self.carry_on()
             if not event["parent_tool_use_id"]:
                 self.close_tools()
             used = partial["message"]["usage"]
@@ -174,6 +174,8 @@ class ClaudeStream(EventStream):
             self._reported = reduce(add, map(_model_usage, models), NOTHING)
         else:
             self._reported = UNREADABLE
+        if result["duration_api_ms"].count == 0 and has_tokens(self._reported):
+            self._reported = Usage(missing="every reply was cut off, and Claude Code only estimates those")
 
     def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
         failure = super().failure(exit_code, stopped=stopped)

@@ -8,8 +8,9 @@ from towpath.agents.adapter import Adapter
 from towpath.agents.failures import classify
 from towpath.agents.lenient import Json
 from towpath.agents.request import CannotLaunch, Options, Request
-from towpath.agents.stream import LINE_CHARS, Entry, EventStream, Part, call
-from towpath.agents.usage import NOTHING, add, counted, has_tokens
+from towpath.agents.session_file import SessionFile
+from towpath.agents.stream import Entry, EventStream, Part, call
+from towpath.agents.usage import NOTHING, counted, has_tokens
 from towpath.core.config import Agent, Permissions
 from towpath.core.transcript import FailureKind, Usage
 
@@ -48,37 +49,11 @@ def _permissions(request: Request) -> list[str]:
             return ["--dangerously-bypass-approvals-and-sandbox"]
 
 
-class Rollout:
-    """Codex's own record of a session. Unlike the stream, it counts each reply as it arrives."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offset = 0
-        self._total = NOTHING
-
-    def total(self) -> Usage:
-        try:
-            with self._path.open("rb") as file:
-                file.seek(self._offset)
-                # A short line with no end is still being written.
-                while (line := file.readline(LINE_CHARS)).endswith(b"\n") or len(line) == LINE_CHARS:
-                    self._offset += len(line)
-                    self._read(line)
-        except OSError as error:
-            return Usage(missing=f"Codex's session file could not be read: {error.strerror}")
-        return self._total
-
-    def _read(self, line: bytes) -> None:
-        record = Json.parse(line.decode(errors="replace")) if b"token_usage_record" in line else None
-        if record and record["type"].text == "token_usage_record":
-            self._total = add(self._total, _usage(record["payload"]["usage"]))
-
-
 class CodexStream(EventStream):
     def __init__(self, agent: Agent, environ: Mapping[str, str]) -> None:
         super().__init__(agent, environ)
         self._reported: Usage | None = None
-        self._rollout: Rollout | None = None
+        self._rollout: SessionFile | None = None
         self._retries = 0
         self._delegated = False
 
@@ -86,9 +61,7 @@ class CodexStream(EventStream):
         match event["type"].text:
             case "thread.started":
                 self.name_session(event["thread_id"])
-                # No event has a time, but the thread's id begins with one.
-                if found := re.fullmatch(_UUID_7, self.session or ""):
-                    self.now = int(found[1] + found[2], 16) / 1000
+                self._on_thread()
                 yield Entry(Part.NOTE, f"session {self.session}")
             case "item.started" | "item.completed" as stage:
                 yield from self._on_item(event["item"], done=stage == "item.completed")
@@ -106,6 +79,15 @@ class CodexStream(EventStream):
                 yield Entry(Part.NOTE, f"error: {message}")
             case _:
                 pass
+
+    def _on_thread(self) -> None:
+        if not (found := re.fullmatch(_UUID_7, self.session or "")):
+            return
+        # No event has a time, but the thread's id begins with one.
+        self.now = int(found[1] + found[2], 16) / 1000
+        user_home = self.environ.get("HOME")
+        if home := self.environ.get("CODEX_HOME") or (user_home and f"{user_home}/.codex"):
+            self._rollout = SessionFile(Path(home), f"sessions/*/*/*/rollout-*-{self.session}.jsonl", _reply)
 
     def _on_item(self, item: Json, *, done: bool) -> Iterator[Entry]:
         kind, item_id = item["type"].text, item["id"].text
@@ -131,7 +113,7 @@ class CodexStream(EventStream):
         if not message.startswith("Reconnecting"):
             return
         self._retries += 1
-        # Every other retry gives up by itself within a minute.
+        # Every other kind of retry gives up by itself.
         if "waiting for network" in message and self._retries >= _MAX_NETWORK_WAITS:
             self.hopeless = self.failed(FailureKind.TRANSIENT, message)
 
@@ -150,22 +132,19 @@ class CodexStream(EventStream):
     def usage_so_far(self) -> Usage:
         if self._reported is not None:
             return self._reported
-        self._rollout = self._rollout or self._find_rollout()
         return self._rollout.total() if self._rollout else NOTHING
-
-    def _find_rollout(self) -> Rollout | None:
-        user_home = self.environ.get("HOME")
-        home = self.environ.get("CODEX_HOME") or (user_home and f"{user_home}/.codex")
-        if not home or not re.fullmatch(_UUID_7, self.session or ""):
-            return None
-        paths = Path(home, "sessions").glob(f"*/*/*/rollout-*-{self.session}.jsonl")
-        return next(map(Rollout, paths), None)
 
 
 def _call(kind: str, item: Json) -> Entry:
     if kind == "file_change":
         return Entry(Part.CALL, "edit: " + ", ".join(change["path"].text for change in item["changes"]))
     return call("shell" if kind == "command_execution" else item["tool"].text or kind, item)
+
+
+def _reply(record: Json) -> tuple[str, Usage] | None:
+    if record["type"].text != "token_usage_record":
+        return None
+    return record["payload"]["response_id"].text[:200], _usage(record["payload"]["usage"])
 
 
 def _usage(used: Json) -> Usage:

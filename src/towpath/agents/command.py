@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from towpath.agents.adapter import Adapter
 from towpath.agents.request import CannotLaunch, Options, Request
 from towpath.agents.stream import LOST, Entry, Part, Stream
-from towpath.agents.text import one_line
+from towpath.agents.text import last_line
 from towpath.core.config import Agent, Permissions
 from towpath.core.transcript import Failure, FailureKind, Usage
 
@@ -36,7 +36,7 @@ class CommandStream(Stream):
         yield Entry(Part.DELTA, lines)
 
     def read_errors(self, lines: str) -> None:
-        self._last_error = one_line(lines.rstrip().rpartition("\n")[2]) or self._last_error
+        self._last_error = last_line(lines) or self._last_error
 
     def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
         if stopped:

@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from towpath.agents.adapter import Adapter
 from towpath.agents.failures import classify
 from towpath.agents.lenient import Json
 from towpath.agents.request import CannotLaunch, Options, Request
+from towpath.agents.session_file import SessionFile
 from towpath.agents.stream import Entry, EventStream, Part, call
-from towpath.agents.usage import counted, has_tokens
+from towpath.agents.usage import NOTHING, UNREADABLE, counted, has_tokens
 from towpath.core.config import Agent, Permissions
 from towpath.core.transcript import Failure, FailureKind, Usage
 
 _DENIAL = r"run_shell_command\((.+)\)|[a-z][\w*-]*"
 _SANDBOX_OFF = ("", "0", "false")
 
+_LOGIN_EXIT = 41
 _STATUS_OF_EXIT = {status % 256: status for status in (400, 401, 403, 404, 429, 500, 502, 503, 504)}
 """After an API error it exits with the HTTP status, cut to a byte. Those look like signal exits."""
 
@@ -27,6 +30,9 @@ def options(request: Request) -> Options:
         policy = request.job_dir / "policy.toml"
         policy.write_text("\n".join(map(_deny_rule, denied)), encoding="utf-8")
         flags += ["--policy", str(policy)]
+        # Naming a policy turns off the user's own, unless those are named too.
+        if home := _home(request.env):
+            flags += ["--policy", str(home / "policies")]
     match request.agent.permissions:
         case Permissions.STANDARD:
             return Options(flags)
@@ -34,6 +40,11 @@ def options(request: Request) -> Options:
             return Options([*flags, "--sandbox"], _sandbox_env(request))
         case Permissions.FULL:
             return Options(flags, {"GEMINI_SANDBOX": "false"})
+
+
+def _home(environ: Mapping[str, str]) -> Path | None:
+    home = environ.get("GEMINI_CLI_HOME") or environ.get("HOME")
+    return Path(home, ".gemini") if home else None
 
 
 def _deny_rule(denial: str) -> str:
@@ -47,16 +58,16 @@ def _deny_rule(denial: str) -> str:
 
 
 def _sandbox_env(request: Request) -> dict[str, str]:
-    if request.variable("SANDBOX"):
+    if request.env.get("SANDBOX"):
         raise CannotLaunch(
             "SANDBOX is set, so Gemini CLI takes itself to be in a sandbox and starts none",
             'unset it, or set permissions = "standard"',
         )
     # The variable wins over the flag, and may name the container program to use.
-    chosen = (request.variable("GEMINI_SANDBOX") or "").strip().lower()
+    chosen = (request.env.get("GEMINI_SANDBOX") or "").strip().lower()
     # A container sees only the worktree, whose git directory and policy file are elsewhere.
     mounts = [
-        request.variable("SANDBOX_MOUNTS"),
+        request.env.get("SANDBOX_MOUNTS"),
         f"{request.common_dir}:{request.common_dir}:ro",
         *(f"{path}:{path}:rw" for path in (request.common_dir / "objects", request.git_dir)),
         f"{request.job_dir}:{request.job_dir}:ro",
@@ -72,11 +83,14 @@ class GeminiStream(EventStream):
         super().__init__(agent, environ)
         self._reported = Usage(missing="gemini ended before it reported its usage")
         self._error_message: str | None = None
+        self._chat: SessionFile | None = None
 
     def on_event(self, event: Json) -> Iterator[Entry]:
         match event["type"].text:
             case "init":
                 self.name_session(event["session_id"])
+                if (home := _home(self.environ)) and (short := re.match("[0-9a-f]{8}", self.session or "")):
+                    self._chat = SessionFile(home, f"tmp/*/chats/session-*-{short[0]}.jsonl", _reply)
                 yield Entry(Part.NOTE, f"model {event['model'].text}, session {self.session}")
             case "message" if event["role"].text == "assistant":
                 self.heard_model()
@@ -98,7 +112,8 @@ class GeminiStream(EventStream):
 
     def _on_result(self, event: Json) -> Entry:
         error = event["error"]
-        usage = _usage(event["stats"])
+        stats = event["stats"]
+        usage = _usage(stats["total_tokens"], stats["input_tokens"], stats["cached"])
         if error["type"].text == "FatalCancellationError":
             # Being stopped is no result, and it counts only the replies that were complete.
             if has_tokens(usage):
@@ -115,19 +130,32 @@ class GeminiStream(EventStream):
     def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
         if (message := self._error_message) is None:
             return super().failure(exit_code, stopped=stopped)
-        if exit_code == 41:
+        if exit_code == _LOGIN_EXIT:
             return self.failed(FailureKind.AUTH, message)
         return self.fatal(classify(message, _STATUS_OF_EXIT.get(exit_code or 0)), message)
 
     def usage(self) -> Usage:
         return self._reported
 
+    def usage_so_far(self) -> Usage:
+        # The chat has no record of the CLI's own errands to a model, so it is good only as a floor.
+        if self.finished:
+            return self._reported
+        return self._chat.total() if self._chat else NOTHING
 
-def _usage(stats: Json) -> Usage:
-    # Its `output_tokens` leaves out thinking, and its `input_tokens` takes in cached tokens.
-    total, prompt = stats["total_tokens"].count, stats["input_tokens"].count
-    output = None if total is None or prompt is None else total - prompt
-    return counted(stats["input"].count, stats["cached"].count, 0, output)
+
+def _reply(record: Json) -> tuple[str, Usage] | None:
+    tokens = record["tokens"]
+    if record["type"].text != "gemini" or not tokens:
+        return None
+    return record["id"].text[:200], _usage(tokens["total"], tokens["input"], tokens["cached"])
+
+
+def _usage(total: Json, prompt: Json, cached: Json) -> Usage:
+    # Its own output count leaves out thinking, and its input count takes in cached tokens.
+    if total.count is None or prompt.count is None or cached.count is None:
+        return UNREADABLE
+    return counted(prompt.count - cached.count, cached.count, 0, total.count - prompt.count)
 
 
 ADAPTER = Adapter(

@@ -36,7 +36,7 @@ def launch(request: Request) -> Launch:
 
 
 def _find_program(program: str, request: Request, adapter: Adapter) -> str:
-    search_path = request.variable("PATH") or os.defpath
+    search_path = request.env.get("PATH") or os.defpath
     if "/" not in program and (found := shutil.which(program, path=search_path)):
         return str(Path(found).absolute())
     local = request.checkout / program

@@ -12,11 +12,11 @@ from towpath.agents.request import CannotLaunch, Options, Request
 from towpath.agents.stream import Entry, EventStream, Part, call
 from towpath.agents.usage import NOTHING, add, counted, has_tokens
 from towpath.core.config import Agent, Permissions
-from towpath.core.transcript import Activity, FailureKind, Usage
+from towpath.core.transcript import Activity, Failure, FailureKind, Usage
 
 _PERMISSION = "OPENCODE_PERMISSION"
 _DENIAL = r"([a-z][\w*-]*)(?:\((.+)\))?"
-_RETRY_LOG = r'message="stream error".* small=false .*error\.error="(?:\w+: )?(.*)"'
+_RETRY_LOG = r'timestamp=(\S+) .*message="stream error".* small=false .*error\.error="(?:\w+: )?(.*)"'
 _BRIEF_LIMIT = r"per[ -]min|per second|\b[TR]PM\b|in [\d.]{1,8} ?m?s\b"
 
 
@@ -45,7 +45,7 @@ def _rules(request: Request) -> dict[str, dict[str, str]]:
                 'in `disallowed_tools` use its own names, such as "webfetch" or "bash(git push*)"',
             )
         rules.setdefault(found[1], {})[found[2] or "*"] = "deny"
-    if rules and request.variable(_PERMISSION):
+    if rules and request.env.get(_PERMISSION):
         raise CannotLaunch(
             f"{_PERMISSION} is set, and towpath needs it for this agent's permissions",
             "move those rules to opencode.json",
@@ -59,6 +59,8 @@ class OpenCodeStream(EventStream):
         self._total = NOTHING
         self._open_steps = 0
         self._delegated = False
+        self._limited_at = 0.0
+        self._unexplained = False
 
     def on_event(self, event: Json) -> Iterator[Entry]:
         self.name_session(event["sessionID"])
@@ -67,6 +69,7 @@ class OpenCodeStream(EventStream):
             case "step_start":
                 self.heard_model()
                 self._open_steps += 1
+                self._unexplained = False
                 # A tool is reported only once it is done, so within a step one may be running.
                 self.activity = Activity.UNKNOWN
             case "text" if not part["synthetic"]:
@@ -96,17 +99,34 @@ class OpenCodeStream(EventStream):
         )
         wait = data["responseHeaders"]["retry-after"].text
         resets_at = (self.now or time.time()) + int(wait) if re.fullmatch(r"[0-9]{1,8}", wait) else None
+        self._unexplained = error["name"].text == "UnknownError"
         self.end(self.fatal(kind, message, resets_at))
         return Entry(Part.NOTE, f"error: {message}")
 
     def read_errors(self, lines: str) -> None:
         super().read_errors(lines)
         for line in lines.split("\n"):
-            if not self.finished and (found := re.search(_RETRY_LOG, line[:4000])):
-                message = found[1]
-                # It waits as long as the provider says, for hours if need be, and does not log how long.
-                if classify(message) is FailureKind.RATE_LIMIT and not re.search(_BRIEF_LIMIT, message):
-                    self.hopeless = self.failed(FailureKind.RATE_LIMIT, message)
+            if found := re.match(_RETRY_LOG, line[:4000]):
+                self._on_retry(Json(found[1]).time or 0.0, found[2])
+
+    def _on_retry(self, logged_at: float, message: str) -> None:
+        # It waits as long as the provider says, for hours if need be, and does not log how long.
+        is_long = classify(message) is FailureKind.RATE_LIMIT and not re.search(_BRIEF_LIMIT, message)
+        if is_long and logged_at >= (self.now or 0.0) and not self.finished:
+            self._limited_at = logged_at
+            self.hopeless = self.failed(FailureKind.RATE_LIMIT, message)
+
+    def carry_on(self) -> None:
+        # The log and the stream are read in no fixed order, so their times decide which came last.
+        if self.now is None or self.now > self._limited_at:
+            super().carry_on()
+
+    def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
+        # For an error of its own, such as a model that it does not know, the cause is only in its log.
+        logged = re.search(r' error="([^"]*)', self.complaint)
+        if self.finished and self._unexplained and logged and (kind := classify(logged[1])):
+            return self.failed(kind, logged[1])
+        return super().failure(exit_code, stopped=stopped)
 
     def usage(self) -> Usage:
         if self._delegated:

@@ -27,9 +27,10 @@ class Request(Struct, frozen=True, kw_only=True):
     environ: Mapping[str, str]
     """The environment that the job inherits."""
 
-    def variable(self, name: str) -> str | None:
-        """An environment variable, as the agent's settings leave it."""
-        return self.agent.env.get(name, self.environ.get(name))
+    @property
+    def env(self) -> dict[str, str]:
+        """The inherited environment, as the agent's settings leave it."""
+        return {**self.environ, **self.agent.env}
 
 
 class Options(Struct, frozen=True):

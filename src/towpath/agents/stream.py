@@ -4,6 +4,7 @@ A stream turns lines into entries, which are the same for every CLI, and keeps w
 about the attempt. `Reader` makes a transcript of both; `readable` prints the entries.
 """
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,7 @@ from msgspec import Struct
 from towpath.agents.failures import classify
 from towpath.agents.lenient import Json
 from towpath.agents.resets import reset_time
-from towpath.agents.text import one_line
+from towpath.agents.text import last_line, one_line
 from towpath.agents.usage import NOTHING
 from towpath.core.config import Agent
 from towpath.core.transcript import Activity, Failure, FailureKind, Quota, Usage
@@ -23,7 +24,7 @@ LINE_CHARS = 8 * 1024 * 1024
 """A longer line is cut, and so passed over. Only a tool's output gets near it."""
 
 _MAX_OPEN_TOOLS = 256
-_ERROR_CHARS = 2000
+_COMPLAINT = r"(?im)^.*?(error\b|unknown|unexpected|invalid|failed|cannot|must).*"
 _TOOL_SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 
 
@@ -91,8 +92,9 @@ class EventStream(Stream):
         """The failure that the CLI's final result reports."""
         self.now: float | None = None
         """The stream's own clock, so that a log means the same whenever it is read."""
-        self.errors = ""
-        """The end of standard error."""
+        self.complaint = ""
+        """The first line of standard error that reads like an error. Usage text or a stack may follow it."""
+        self._last_words = ""
         self._open_tools: set[str] = set()
 
     @abstractmethod
@@ -109,7 +111,9 @@ class EventStream(Stream):
                 yield Entry(Part.NOISE, line)
 
     def read_errors(self, lines: str) -> None:
-        self.errors = (self.errors + lines)[-_ERROR_CHARS:]
+        if not self.complaint and (found := re.search(_COMPLAINT, lines)):
+            self.complaint = one_line(found[0])
+        self._last_words = last_line(lines) or self._last_words
 
     def failure(self, exit_code: int | None, *, stopped: bool) -> Failure | None:
         if reported := self.error or self.hopeless:
@@ -118,7 +122,7 @@ class EventStream(Stream):
             return None
         if exit_code is None:
             return LOST
-        last_words = " ".join(self.errors.strip().splitlines()[-2:])
+        last_words = self._last_words if self.started else self.complaint or self._last_words
         detail = one_line(f"{self.agent.kind} exited with {exit_code} and no result. {last_words}")
         if self.started or exit_code < 0 or exit_code > 128:
             return Failure(FailureKind.TRANSIENT, detail)
@@ -131,8 +135,12 @@ class EventStream(Stream):
         self.session = self.session or one_line(session.text, 200) or None
 
     def heard_model(self) -> None:
-        """The model has answered, so whatever went wrong before is over."""
-        self.replied, self.finished = True, False
+        self.replied = True
+        self.carry_on()
+
+    def carry_on(self) -> None:
+        """A request has got through, so whatever went wrong or ended before is over."""
+        self.finished = False
         self.error = self.hopeless = None
 
     def end(self, error: Failure | None) -> None:

@@ -43,3 +43,7 @@ def one_line(text: str, longest: int = 500) -> str:
     """The start of a text, on one line and without colour codes."""
     line = " ".join(_COLOUR.sub("", text[: longest * 4]).split())
     return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def last_line(lines: str) -> str:
+    return one_line(lines.rstrip().rpartition("\n")[2])
