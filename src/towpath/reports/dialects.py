@@ -1,0 +1,127 @@
+"""What each test runner means by the attributes of a JUnit test case."""
+
+import re
+
+from msgspec import Struct
+
+from towpath.core.report import FailedTest
+from towpath.reports.paths import Paths, as_argument
+
+_SOURCE_FILE = re.compile(
+    r"(?i)(?=.*([/\\]|test|spec)).*\.([cm]?[jt]sx?|vue|svelte|py|rb|phpt?|exs|dart|bats)$"
+)
+"""A name that is a test file, as a title such as "Next.js" is not."""
+_DOTTED = re.compile(r"[\w$-]+(\.[\w$-]+){0,30}")
+_GO_TEST = re.compile(r"(Test|Example|Benchmark|Fuzz)\w*(/|$)")
+_XMLRUNNER_SUITE = re.compile(r"-\d{14}$")
+_JVM_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
+_JEST_LOAD_FAILURE = "Test suite failed to run"
+
+
+class Case(Struct, kw_only=True):
+    suite: str
+    classname: str
+    name: str
+    file: str
+    skipped: bool = False
+    failed: bool = False
+    trace: str = ""
+
+
+class _Origin(Struct, frozen=True):
+    """Where a test lives, and how its runner is asked for it."""
+
+    selector: str
+    file: str | None = None
+    go_package: str = ""
+
+
+def identify(case: Case, paths: Paths) -> str:
+    """An id from the case's own attributes. The suite's name counts only as a place: some hold the time."""
+    file = _stated_file(case)
+    place = paths.relative(file) if file else "" if case.classname else case.suite
+    classname = "" if case.classname == file else paths.unrooted(case.classname)
+    return "::".join(dict.fromkeys(filter(None, (place, classname, case.name)))) or "(unnamed)"
+
+
+def describe_failure(case: Case, paths: Paths) -> FailedTest:
+    test_id = identify(case, paths)
+    origin = _python(case, paths) or _by_file(case, paths) or _go(case) or _jvm(case, paths)
+    # nextest, like most runners that are left, takes a test's name as a filter.
+    origin = origin or _Origin(case.name or case.suite)
+    return FailedTest(
+        id=test_id,
+        name=case.name or test_id,
+        selector=as_argument(origin.selector),
+        files=paths.involved(origin.file, case.trace, origin.go_package),
+        outside_test=_is_outside_test(case),
+    )
+
+
+def _stated_file(case: Case) -> str:
+    """Vitest gives the file as the class, and jest-junit, where it is set up to, as the suite."""
+    return case.file or next((name for name in (case.classname, case.suite) if _SOURCE_FILE.match(name)), "")
+
+
+def _is_collection_failure(case: Case) -> bool:
+    return case.trace.lstrip().startswith("collection failure")
+
+
+def _is_outside_test(case: Case) -> bool:
+    return (
+        not case.name
+        or _is_collection_failure(case)
+        or case.classname == _JEST_LOAD_FAILURE
+        or case.classname.endswith("loader._FailedTest")
+        or (case.name == "TestMain" and not case.classname)
+        # jest-junit too gives a class that equals the name, but to every test.
+        or (case.name == case.classname and bool(_SOURCE_FILE.match(case.name)))
+    )
+
+
+def _python(case: Case, paths: Paths) -> _Origin | None:
+    """The class is the module's dotted path, then any classes. A module that did not load is the name."""
+    if _is_collection_failure(case):
+        dotted, name = ".".join(filter(None, (case.classname, case.name))), ""
+    else:
+        dotted, name = case.classname, case.name
+    if not _DOTTED.fullmatch(dotted) or (case.file and not case.file.endswith(".py")):
+        return None
+    parts = dotted.split(".")
+    if _XMLRUNNER_SUITE.search(case.suite):
+        module = paths.relative(case.file).removesuffix(".py").split("/") if len(parts) == 1 else []
+        return _Origin(".".join([*filter(str.isidentifier, module), dotted, name]), paths.stated(case.file))
+    if _stated_file(case) not in ("", case.file):
+        return None
+    for length in range(len(parts), 0, -1):
+        # pytest takes paths from where it is started, which is where the report's are from.
+        module_path = "/".join(parts[:length]) + ".py"
+        if file := paths.find(module_path):
+            return _Origin("::".join(filter(None, (module_path, *parts[length:], name))), file)
+    return None
+
+
+def _by_file(case: Case, paths: Paths) -> _Origin | None:
+    file = _stated_file(case)
+    if not file:
+        # By default jest-junit names the file nowhere but in the stack.
+        in_trace = paths.involved(None, case.trace)
+        file = next((path for path in in_trace if re.search(r"(\.test|\.spec|__tests__/.*)\.\w+$", path)), "")
+    return _Origin(paths.relative(file), paths.stated(file)) if file else None
+
+
+def _go(case: Case) -> _Origin | None:
+    """`go test` takes packages as its arguments."""
+    package = case.classname or case.suite
+    return (
+        _Origin(package, go_package=package) if package == case.suite and _GO_TEST.match(case.name) else None
+    )
+
+
+def _jvm(case: Case, paths: Paths) -> _Origin | None:
+    if not _DOTTED.fullmatch(case.classname):
+        return None
+    stem = case.classname.partition("$")[0].replace(".", "/")
+    file = next(filter(None, (paths.find(stem + suffix) for suffix in _JVM_SUFFIXES)), None)
+    method = re.split(r"[(\[]", case.name)[0]
+    return _Origin(f"{case.classname}#{method}" if method else case.classname, file) if file else None

@@ -1,0 +1,100 @@
+"""Walking JUnit XML, in constant memory for all but the failures."""
+
+from typing import BinaryIO
+from xml.sax import SAXParseException
+from xml.sax.handler import ContentHandler
+from xml.sax.xmlreader import AttributesImpl
+
+from defusedxml import DefusedXmlException
+from defusedxml.expatreader import DefusedExpatParser
+
+from towpath.core.report import MAX_REPORT_BYTES
+from towpath.reports.dialects import Case, describe_failure, identify
+from towpath.reports.paths import Paths
+from towpath.reports.tally import Tally, Unreadable
+
+_CHUNK_BYTES = 4 * 1024 * 1024
+"""Large, because older versions of expat read an unfinished tag again with every chunk."""
+_TRACE_CHARS = 64 * 1024
+_MAX_DEPTH = 100
+
+_SUITES = ("testsuites", "testsuite")
+_FAILURES = ("failure", "error")
+"""Not `flakyFailure`, which passed on a retry, nor `rerunFailure`, which comes with a `failure`."""
+
+
+def read_junit(file: BinaryIO, paths: Paths, tally: Tally) -> None:
+    parser = DefusedExpatParser()
+    parser.setContentHandler(_Walker(paths, tally))
+    try:
+        # Bounded, in case something that the suite left running is still adding to the file.
+        for _ in range(MAX_REPORT_BYTES // _CHUNK_BYTES):
+            parser.feed(file.read(_CHUNK_BYTES))
+        parser.close()
+    except DefusedXmlException as error:
+        raise Unreadable("declares entities or refers to other files, which is not safe to follow") from error
+    except SAXParseException as error:
+        raise Unreadable(
+            f"is cut off or malformed at line {error.getLineNumber()}: {error.getMessage()}"
+        ) from error
+    except (LookupError, ValueError) as error:
+        raise Unreadable(f"is in an encoding that cannot be read: {error}") from error
+
+
+class _Walker(ContentHandler):
+    def __init__(self, paths: Paths, tally: Tally) -> None:
+        super().__init__()
+        self._paths, self._tally = paths, tally
+        self._open: list[str] = []
+        self._suites = [""]
+        self._case: Case | None = None
+        self._case_depth = 0
+
+    def startElement(self, name: str, attrs: AttributesImpl) -> None:
+        if not self._open and name not in _SUITES:
+            raise Unreadable(f"is XML, but not JUnit's: its root is <{name[:80]}>")
+        if len(self._open) == _MAX_DEPTH:
+            raise Unreadable(f"is nested more than {_MAX_DEPTH} deep")
+        self._open.append(name)
+        if name in _SUITES:
+            self._suites.append(attrs.get("name", ""))
+        elif self._case is None and (name == "testcase" or name in _FAILURES):
+            self._begin_case(name, attrs)
+        if (case := self._case) is None:
+            return
+        if name in _FAILURES:
+            case.failed = True
+            self.characters(f"\n{attrs.get('message', '')}\n")
+        elif name == "skipped":
+            case.skipped = True
+
+    def characters(self, content: str) -> None:
+        if self._case is not None and self._open[-1] in _FAILURES:
+            self._case.trace += content[: _TRACE_CHARS - len(self._case.trace)]
+
+    def endElement(self, name: str) -> None:
+        if self._case is not None and len(self._open) == self._case_depth:
+            self._count(self._case)
+            self._case = None
+        if self._open.pop() in _SUITES:
+            self._suites.pop()
+
+    def _begin_case(self, tag: str, attrs: AttributesImpl) -> None:
+        """Begin a test case, or a failure that belongs to its suite alone and so has no name."""
+        self._case_depth = len(self._open)
+        self._case = Case(
+            suite=self._suites[-1],
+            classname=attrs.get("classname", ""),
+            name=self._paths.unrooted(attrs.get("name", "")) if tag == "testcase" else "",
+            file=attrs.get("file", ""),
+            # GoogleTest and CTest mark a disabled test this way alone.
+            skipped=attrs.get("status") in ("notrun", "disabled", "skipped"),
+        )
+
+    def _count(self, case: Case) -> None:
+        if case.failed:
+            self._tally.failed(describe_failure(case, self._paths))
+        elif case.skipped:
+            self._tally.skipped()
+        else:
+            self._tally.passed(identify(case, self._paths))

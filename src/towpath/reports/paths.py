@@ -1,0 +1,120 @@
+"""From the ways that reports name a file to its path in the repository."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+MAX_FILES = 20
+
+_LONGEST_PATH = 1024
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_LIBRARY = re.compile(
+    r"(^|/)(node_modules|(site|dist)-packages|lib/python[\d.]+|\.cargo|rustc|go/pkg/mod|go/src/\w+/\w+\.go)(/|$)"
+)
+_NOT_SOURCE = frozenset({"node_modules", "__pycache__", "venv", "target", "build", "dist"})
+
+_WORD = re.compile(r"""[^\s"'`()<>\[\],;=|]+""")
+_PLACE = re.compile(r"(.+?\.[A-Za-z]\w{0,5})(?::\d+)*[:.]?")
+_JVM_FRAME = re.compile(r"\bat (?:[\w.@-]{0,99}/){0,2}([\w.$<>-]{1,300})\((\w{1,200}\.\w+):\d+\)")
+
+
+class Paths:
+    def __init__(self, root: Path) -> None:
+        self._root = root.absolute()
+        # A runner may or may not resolve the links in its working directory.
+        spellings = {str(self._root), os.path.realpath(root)}
+        self._prefixes = sorted((f"{spelling}/" for spelling in spellings), key=len, reverse=True)
+        self._relative: dict[str, str] = {}
+
+    def unrooted(self, text: str) -> str:
+        """The text, with the paths in it that are under the worktree made relative."""
+        for prefix in self._prefixes:
+            text = text.replace(f"file://{prefix}", "").replace(prefix, "")
+        return text
+
+    def relative(self, name: str) -> str:
+        """A path in a form that is the same for every worktree, whether or not it exists."""
+        if name not in self._relative:
+            path = self.unrooted(name).replace("\\", "/")
+            if path.startswith("file://"):
+                path = unquote(path.removeprefix("file://"))
+            path = posixpath.normpath(path)
+            self._relative[name] = (_ABSOLUTE.match(path) and self.ending_of(path)) or path
+        return self._relative[name]
+
+    def find(self, name: str) -> str | None:
+        """The repository's file that a report means, if that is beyond doubt."""
+        path = self.relative(name)
+        if not _is_inside(path) or _LIBRARY.search(path):
+            return None
+        if self._is_file(path):
+            return path
+        # The runner started in a subfolder, or gives paths from a source root.
+        matches = [
+            file for file in self._by_name.get(posixpath.basename(path), ()) if file.endswith(f"/{path}")
+        ]
+        return matches[0] if len(matches) == 1 else None
+
+    def stated(self, name: str) -> str | None:
+        """The same for the file that a report gives as a test's own, which is believed even if absent."""
+        path = self.relative(name)
+        return self.find(name) or (path if _is_inside(path) else None)
+
+    def ending_of(self, path: str) -> str | None:
+        """The longest ending that is a file here, of a path from a container or another machine."""
+        if len(path) > _LONGEST_PATH or _LIBRARY.search(path):
+            return None
+        parts = path.split("/")
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((ending for ending in endings if _is_inside(ending) and self._is_file(ending)), None)
+
+    def involved(self, own: str | None, trace: str, package: str = "") -> tuple[str, ...]:
+        """A test's own file, then those in its trace. Go gives bare file names, which are in `package`."""
+        files = dict.fromkeys([own] if own else [])
+        for name in dict.fromkeys(_places(self.unrooted(trace))):
+            in_package = package and "/" not in name and self.ending_of(f"{package}/{name}")
+            if found := in_package or self.find(name):
+                files[found] = None
+                if len(files) == MAX_FILES:
+                    break
+        return tuple(files)
+
+    def _is_file(self, path: str) -> bool:
+        # Path.is_file raises on a name that is too long.
+        return os.path.isfile(self._root / path)  # noqa: PTH113
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name = defaultdict(list)
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _NOT_SOURCE]
+            inside = Path(folder).relative_to(self._root).as_posix()
+            for name in names:
+                by_name[name].append(f"{inside}/{name}".removeprefix("./"))
+        return by_name
+
+
+def as_argument(path: str) -> str:
+    """A selector that no runner takes for an option."""
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _is_inside(path: str) -> bool:
+    return path not in ("", ".") and not _ABSOLUTE.match(path) and ".." not in path.split("/")
+
+
+def _places(trace: str) -> Iterator[str]:
+    """Whatever in a trace looks like a file."""
+    for method, file in _JVM_FRAME.findall(trace):
+        yield "/".join([*method.split(".")[:-2], file])
+    for word in _WORD.findall(_JVM_FRAME.sub("", trace)):
+        # A bare word with a dot in it is more often an attribute than a file.
+        looks_placed = "/" in word or "\\" in word or ":" in word
+        if looks_placed and len(word) <= _LONGEST_PATH and (found := _PLACE.fullmatch(word)):
+            yield found[1]
+    yield from re.findall(r'File "([^"\n]{1,1024})", line', trace)

@@ -1,0 +1,223 @@
+"""Small reports in the shapes that each runner writes."""
+
+import json
+import os
+
+import pytest
+
+from towpath.core.report import MAX_REPORT_BYTES, FailedTest, NoReport, Report
+from towpath.reports import read_report
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "work tree").mkdir()
+    return tmp_path / "work tree"
+
+
+@pytest.fixture
+def read(tmp_path, root):
+    def read(content, *files, watch=()):
+        for file in files:
+            (root / file).parent.mkdir(parents=True, exist_ok=True)
+            (root / file).touch()
+        report = tmp_path / "report"
+        report.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_report(report, root=root, watch=watch)
+
+    return read
+
+
+def suite(*cases, name="suite"):
+    return f'<testsuite name="{name}" tests="99" failures="0">{"".join(cases)}</testsuite>'
+
+
+def case(name, inside="", classname="C", more=""):
+    return f'<testcase classname="{classname}" name="{name}" {more}>{inside}</testcase>'
+
+
+def jest(name, *assertions, **more):
+    return json.dumps({"testResults": [{"name": name, "assertionResults": assertions, **more}]})
+
+
+def test_cases_are_counted_by_their_worst_result_and_headers_are_ignored(read):
+    inner = suite(case("error", "<error/>"), case("both", "<skipped/><failure/>"), case("skip", "<skipped/>"))
+    outer = suite(
+        case("pass", "<system-out>failure</system-out>"),
+        case("flaky", "<flakyFailure><stackTrace/></flakyFailure>"),
+        inner,
+        case("rerun", "<failure/><rerunFailure/>"),
+        case("disabled", more='status="notrun"'),
+    )
+    report = read(f'\ufeff\n<?xml version="1.0"?><testsuites>{outer}</testsuites>')
+    assert (report.passed, report.skipped) == (2, 2)
+    assert [test.id for test in report.failed] == ["C::error", "C::both", "C::rerun"]
+
+
+def test_a_report_of_no_tests_is_a_report(read):
+    assert read("<testsuites/>") == read("<testsuites/>".encode("utf-16")) == Report(0, 0, ())
+
+
+def test_watched_tests_that_are_gone_or_skipped_have_vanished(read):
+    content = suite(case("fixed"), case("still", "<failure/>"), case("skipped", "<skipped/>"))
+    report = read(content, watch=["C::fixed", "C::still", "C::skipped", "C::gone"])
+    assert report.vanished == ("C::gone", "C::skipped")
+
+
+@pytest.mark.parametrize(
+    ("content", "files", "selector"),
+    [
+        pytest.param(
+            suite(
+                case(
+                    "test_a",
+                    '<failure>File "/ci/app/calc.py", line 3</failure>',
+                    "T",
+                    'file="tests/test_a.py"',
+                ),
+                name="T-20260101120000",
+            ),
+            ("tests/test_a.py", "app/calc.py"),
+            "tests.test_a.T.test_a",
+            id="xmlrunner",
+        ),
+        pytest.param(
+            suite(case("adds", r"<failure>at f (C:\ci\lib\sum.js:1:2)</failure>", ""), name=r"t\sum.test.js"),
+            ("t/sum.test.js", "lib/sum.js"),
+            "t/sum.test.js",
+            id="jest-junit",
+        ),
+        pytest.param(
+            suite(case("a b", "<failure>at f (/ci/sum.test.js:1:2)</failure>", "a b"), name="Next.js"),
+            ("sum.test.js",),
+            "sum.test.js",
+            id="jest-junit-by-default",
+        ),
+        pytest.param(
+            suite(case("a &gt; b", "<failure> ❯ src/sum.ts:3:1</failure>", "src/sum.test.ts")),
+            ("web/src/sum.test.ts", "web/src/sum.ts"),
+            "src/sum.test.ts",
+            id="vitest-in-a-subfolder",
+        ),
+        pytest.param(
+            suite(
+                case("TestA/b", "<failure> a_test.go:9: no</failure>", "x.org/m/calc"), name="x.org/m/calc"
+            ),
+            ("calc/a_test.go",),
+            "x.org/m/calc",
+            id="gotestsum",
+        ),
+        pytest.param(
+            suite(
+                case(
+                    "adds(int)[1]",
+                    "<error>at org.junit.Assert.fail(Assert.java:1) at a.Sum.&lt;init>(Sum.java:2)</error>",
+                    "a.SumTest",
+                )
+            ),
+            ("src/test/java/a/SumTest.java", "src/main/java/a/Sum.java"),
+            "a.SumTest#adds",
+            id="surefire",
+        ),
+        pytest.param(
+            suite(case("adds", "<failure>panicked at tests/sum.rs:19:5:</failure>", "calc::sum")),
+            ("tests/sum.rs",),
+            "adds",
+            id="nextest",
+        ),
+        pytest.param(
+            suite(case("testAdds", "<failure/>", "A.SumTest", 'file="/ci/tests/SumTest.php"')),
+            ("tests/SumTest.php",),
+            "tests/SumTest.php",
+            id="phpunit",
+        ),
+    ],
+)
+def test_a_failure_is_tied_to_its_files(read, content, files, selector):
+    [test] = read(content, *files, "other/a_test.go", "other/Assert.java").failed
+    assert (test.files, test.selector, test.outside_test) == (files, selector, False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        suite(case("a.test.js", "<error/>", "Test suite failed to run"), name="a.test.js"),
+        suite(case("a.test.ts", "<failure/>", "a.test.ts")),
+        suite(case("TestMain", "<failure/>", ""), name="x.org/m"),
+        suite('<error message="the fork crashed"/>'),
+        jest("a.test.js", status="failed", message="Cannot find module"),
+    ],
+)
+def test_a_failure_outside_any_test(read, content):
+    assert [test.outside_test for test in read(content).failed] == [True]
+
+
+def test_libraries_doubtful_names_and_paths_outside_are_no_files(read, root):
+    (root.parent / "outside.py").touch()
+    trace = "/usr/lib/python3.11/json/util.py:1 node_modules/x/index.js:1 same.py:2 ../outside.py:3 self.c"
+    content = suite(case("t", f"<failure>{trace} {'a/' * 9000}b.py:1</failure>"))
+    [test] = read(content, "util.py", "node_modules/x/index.js", "a/same.py", "b/same.py", "self.c").failed
+    assert test.files == ()
+
+
+def test_a_selector_is_never_an_option(read):
+    assert read(jest("--bail.test.js", status="failed")).failed[0].selector == "./--bail.test.js"
+
+
+def test_jest_json(read, root):
+    trace = f"Error\n at f (file://{root}/src/sum.ts:1:2)"
+    content = jest(
+        f"{root}/sum.test.ts",
+        {"ancestorTitles": ["sum"], "title": "adds", "status": "failed", "failureMessages": [trace]},
+        {"title": "passes", "status": "passed", "failureMessages": None},
+        {"title": "later", "status": "todo"},
+        {"title": "off", "status": "pending"},
+        status="failed",
+    )
+    report = read(content, "sum.test.ts", "src/sum.ts", watch=["sum.test.ts::passes", "sum.test.ts::off"])
+    failure = FailedTest(
+        "sum.test.ts::sum > adds", "sum > adds", "sum.test.ts", ("sum.test.ts", "src/sum.ts")
+    )
+    assert report == Report(1, 2, (failure,), ("sum.test.ts::off",))
+
+
+@pytest.mark.parametrize(
+    ("content", "why"),
+    [
+        (b" \n", "empty"),
+        (b"3 passed", "neither"),
+        (b"<html/>", "<html>"),
+        (b"<testsuite>\xff</testsuite>", "malformed"),
+        (b'<?xml version="1.0" encoding="nope"?><testsuite/>', "encoding"),
+        (b'<!DOCTYPE a [<!ENTITY b "c">]><testsuite>&b;</testsuite>', "entities"),
+        (b'<!DOCTYPE a SYSTEM "other.dtd"><testsuite/>', "other files"),
+        (b"<testsuite>" * 1000, "nested"),
+        (b'{"tests": []}', "not Jest's"),
+        (b'{"testResults": [{"name": 1}]}', "not Jest's"),
+        (b'{"testResults": [], "wasInterrupted": true}', "interrupted"),
+        (b'{"a":' * 100_000, "malformed"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_report_says_what_is_wrong(read, content, why):
+    assert why in read(content).why
+
+
+@pytest.mark.parametrize(
+    "content", [suite(case("a"), case("b", "<failure/>")), jest("a.js", status="failed")]
+)
+def test_a_report_cut_anywhere_is_unknown(read, content):
+    assert all(isinstance(read(content[:length]), NoReport) for length in range(len(content)))
+
+
+def test_a_path_that_is_no_readable_file(root):
+    os.mkfifo(root / "pipe")
+    with (root / "huge").open("wb") as file:
+        file.truncate(MAX_REPORT_BYTES + 1)
+    whys = [read_report(root / name, root=root).why for name in ("absent", ".", "pipe", "huge")]
+    assert whys == [
+        "the suite wrote no report",
+        "the report cannot be read: Is a directory",
+        "the report is not a regular file",
+        "the report is larger than the limit of 256 MB",
+    ]
