@@ -38,7 +38,10 @@ def data_kind(reading: Reading) -> str | None:
 def _json_kind(reading: Reading) -> str:
     top = reading.json.value
     if isinstance(top, list):
-        return "prd" if _keys_in(top) & {"passes", "complete", "acceptanceCriteria"} else "json"
+        keys = _keys_in(top)
+        if "issue_type" in keys:
+            return "beads"
+        return "prd" if keys & {"passes", "complete", "acceptanceCriteria"} else "json"
     if not isinstance(top, dict):
         return "json"
     if "userStories" in top:
@@ -86,8 +89,5 @@ def _numbered_kind(blocks: list[Block], numbers: list[str]) -> str:
     if any(kiro.holds_waves(block) or _KIRO_REMARK.search(block.text) for block in blocks):
         return "kiro"
     children = sum("." in number for number in numbers)
-    # "3 more retries" starts with a number, but is not numbered.
-    if not children and not all(re.match(r"\d+[.)]", block.text) for block in blocks if box_label(block)):
-        return "markdown"
     under_headings = any(block.level and NUMBERED_HEADING.match(block.text) for block in blocks)
     return "openspec" if under_headings and children == len(numbers) else "kiro"

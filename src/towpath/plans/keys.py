@@ -93,7 +93,7 @@ KEYS: dict[str, Reader] = {
     "after": _references,
     "outputs": Node.paths,
     "inputs": lambda node: node.each(_input),
-    "check": lambda node: node.one_or_each(Node.text),
+    "check": lambda node: node.one_or_each(Node.command),
     "approval": Node.boolean,
     "priority": Node.integer,
     "tier": lambda node: node.choice(Tier),

@@ -5,7 +5,7 @@ import re
 from towpath.core.plan import Plan, TaskSpec
 
 _LONGEST_LABEL = 80
-_SYNTAX = re.compile(r"[^\w ,.'/-]")
+_SYNTAX = re.compile(r"[^\w ,.'/():-]|:(?! )")
 
 
 def mermaid(plan: Plan) -> str:

@@ -14,17 +14,14 @@ _MEANT_TO_FAIL = re.compile(
     r"|\btests?[ -]first\b|\btests?\b.{0,80}\b(?:must|should|expected to) fail\b(?! (?:when|if|on|for|with))"
     r"|\btests?\b.{0,40}\b(?:write first|before implement))|\bRED\b"
 )
-_ABOUT_TESTS = re.compile(r"\b(?:tests?|testing|tdd)\b|测试|測試|テスト|테스트|тест", re.IGNORECASE)
-_WRAPS_UP = re.compile(r"\b(?:polish|documentation|docs|clean-?up|release)\b", re.IGNORECASE)
+_WRAPS_UP = re.compile(
+    r"(?:phase [\w.]+)?\W*(?:\w+ )?(?:polish|documentation|docs|clean-?up|release)\b", re.IGNORECASE
+)
 
 
 def is_meant_to_fail(title: str) -> bool:
     """Whether the title of a task or heading says that its tests come before their implementation."""
     return bool(_MEANT_TO_FAIL.search(title))
-
-
-def is_about_tests(title: str) -> bool:
-    return bool(_ABOUT_TESTS.search(title))
 
 
 def tie_tests(drafts: list[Draft]) -> None:
@@ -46,7 +43,7 @@ def tie_tests(drafts: list[Draft]) -> None:
 
 
 def _wraps_up(unit: list[Draft]) -> bool:
-    return unit[0].unit is not None and bool(_WRAPS_UP.search(unit[0].unit.title))
+    return unit[0].unit is not None and bool(_WRAPS_UP.match(unit[0].unit.title))
 
 
 def _tie(drafts: list[Draft]) -> None:

@@ -21,6 +21,7 @@ from towpath.settings.agents import read_agents
 from towpath.settings.values import (
     at_least,
     budget,
+    commands,
     deadline,
     duration,
     fraction,
@@ -40,7 +41,7 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
         return node.each(lambda item: pattern(item.text(), item, root))
 
     def commands_by_pattern(node: Node) -> dict[str, str]:
-        return {pattern(key, entry, root): entry.text() for key, entry in node.table().items()}
+        return {pattern(key, entry, root): entry.command() for key, entry in node.table().items()}
 
     return section(
         Config,
@@ -48,7 +49,7 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
         agent=one_or_more,
         agents=read_agents,
         tiers=keyed_by(Tier, section(TierChoice, agent=one_or_more, model=Node.text)),
-        verify=section(Verify, check=one_or_more, suite=Node.text, focused=_focused, protect=patterns),
+        verify=section(Verify, check=commands, suite=Node.command, focused=_focused, protect=patterns),
         land=section(Land, train=at_least(1), union=patterns, regenerate=commands_by_pattern),
         review=section(Review, enabled=Node.boolean, tier=lambda node: node.choice(Tier)),
         worktree=_worktree,
@@ -84,7 +85,7 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
 
 
 def _focused(node: Node) -> str:
-    command = node.text()
+    command = node.command()
     if "{tests}" not in command:
         fix = 'Mark where the failing tests go, as in "pytest {tests}".'
         raise node.error(f"{node.name} has no {{tests}}", fix)
@@ -92,7 +93,9 @@ def _focused(node: Node) -> str:
 
 
 def _worktree(node: Node) -> Worktree:
-    read = section(Worktree, copy=Node.paths, setup=Node.text, setup_when=Node.paths, teardown=Node.text)
+    read = section(
+        Worktree, copy=Node.paths, setup=Node.command, setup_when=Node.paths, teardown=Node.command
+    )
     worktree = read(node)
     if worktree.setup_when and worktree.setup is None:
         problem = "setup_when says when to run setup again, but there is no setup"

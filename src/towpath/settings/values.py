@@ -30,6 +30,10 @@ def one_or_more(node: Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(node.one_or_each(Node.text)))
 
 
+def commands(node: Node) -> tuple[str, ...]:
+    return node.one_or_each(Node.command)
+
+
 def fraction(node: Node) -> float:
     return node.number(0, 1)
 

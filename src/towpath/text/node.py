@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from towpath.core.errors import InputError
 from towpath.text.locate import Address, Places
 from towpath.text.paths import repository_path
-from towpath.text.source import Source
+from towpath.text.source import ODD_SPACES, Source
 from towpath.text.wording import did_you_mean, quote
 
 T = TypeVar("T")
@@ -19,6 +19,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 LARGEST = 10**9
 """No count, priority or price needs more, and every store and encoder can hold it."""
 
+_SHELL_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -33,6 +34,8 @@ class Document:
 
     def line_of(self, address: Address) -> int:
         """The line of a value, or of the nearest one that holds it. The first call scans the text."""
+        if not address:
+            return self.source.first_line
         while address and address not in self._offsets:
             address = address[:-1]
         return self.source.first_line + self._offsets.get(address, 0)
@@ -111,6 +114,16 @@ class Node:
         text = self.string()
         if not text.strip():
             raise self.error(f"{self.name} is empty", "Give it a value, or leave it out.")
+        return text
+
+    def command(self) -> str:
+        """A shell command. It runs exactly as given, so a space that the shell does not see is refused."""
+        text = self.text()
+        if odd := re.search(f"[{ODD_SPACES}]", _SHELL_QUOTED.sub("", text)):
+            problem = (
+                f"{self.name} holds U+{ord(odd[0]):04X}, which looks like a space but is none to a shell"
+            )
+            raise self.error(problem, "Type an ordinary space in its place, or put the word in quotes.")
         return text
 
     def texts(self) -> tuple[str, ...]:

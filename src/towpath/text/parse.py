@@ -7,10 +7,9 @@ import tomllib
 from towpath.core.errors import InputError
 from towpath.text.locate import JSON_STRING, TOML_STRING, Address, json_places, toml_places
 from towpath.text.node import Document, Node
-from towpath.text.source import Source
+from towpath.text.source import ODD_SPACES, Source
 from towpath.text.wording import quote
 
-_ODD_SPACES = "\u00a0\u2007\u2009\u202f\u3000"
 _TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _TOML_REPEAT = re.compile("overwrite|twice|Duplicate|redefine")
 _SAY_IT_ONCE = "Keep one of the two."
@@ -52,10 +51,10 @@ def parse_json(source: Source) -> Node:
 
 
 def _plain_spaces(text: str, literal: str) -> str:
-    """Replace the odd spaces that come with text pasted from a page, except inside a `literal`."""
-    if not any(space in text for space in _ODD_SPACES):
+    """Replace odd spaces with ordinary ones, except inside a `literal`."""
+    if not any(space in text for space in ODD_SPACES):
         return text
-    return re.sub(f"({literal})|[{_ODD_SPACES}]", lambda match: match[1] or " ", text)
+    return re.sub(f"({literal})|[{ODD_SPACES}]", lambda match: match[1] or " ", text)
 
 
 def _refuse_repeated_key(source: Source, text: str) -> None:
@@ -81,6 +80,8 @@ def _syntax_error(source: Source, number: int, problem: str, fix: str) -> InputE
     written = source.text.split("\n", number)[number - 1].strip()
     if re.search(r"(?:^|[=:,[{])\s*[“”„‘’]", written):
         fix = 'Replace the curly quotes with straight ones (").'
+    elif written.startswith("```"):
+        fix = "Remove the Markdown fence around the text."
     return source.error(source.first_line + number - 1, f"{problem}, in {quote(written)}", fix)
 
 

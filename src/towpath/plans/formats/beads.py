@@ -1,5 +1,6 @@
 """Beads' issues.jsonl: one issue on each line, with typed links."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from towpath.core.cycles import post_order
@@ -43,13 +44,21 @@ def read(reading: Reading) -> list[Draft]:
     return drafts
 
 
-def _issues(reading: Reading) -> dict[str, _Issue]:
+def _records(reading: Reading) -> Iterator[Node]:
+    """The export has one on each line, and `bd list --json` prints a list."""
+    if reading.source.text.lstrip().startswith("["):
+        yield from reading.json.items()
+        return
     lines = [(number, line) for number, line in enumerate(reading.source.text.split("\n"), 1) if line.strip()]
     reading.check_size(len(lines))
+    yield from (parse_json(reading.source.part(line, number)) for number, line in lines)
+
+
+def _issues(reading: Reading) -> dict[str, _Issue]:
     issues: dict[str, _Issue] = {}
     others: list[int] = []
-    for number, line in lines:
-        node = parse_json(reading.source.part(line, number))
+    for node in _records(reading):
+        number = node.line
         record = record_of(node)
         if text_in(record, "_type") not in ("", "issue") or text_in(record, "status") == "tombstone":
             continue

@@ -13,19 +13,23 @@ BOXED_LINE = re.compile(rf"[\s>]*(?:[-*+]|\d+[.)])\s*{BOX}")
 NUMBER = r"\d{1,6}[a-z]?(?:\.\d{1,6}[a-z]?){0,5}"
 """Such as 2, 2.10 or 1a.3b."""
 
-NUMBERED = re.compile(
-    rf"(?P<star>\\?\*(?!\*)\s*)?(?:\*\*)?(?P<id>{NUMBER})(?P<late_star>\\?\*(?!\*))?[.):]?(?:\*\*)?(?:\s+|$)"
+_NUMBERED = re.compile(
+    rf"(?P<star>\\?\*(?!\*)\s*)?(?:\*\*)?(?P<id>{NUMBER})(?P<late_star>\\?\*(?!\*))?"
+    r"(?P<stop>[.):])?(?:\*\*)?(?:\s+|$)"
 )
 NUMBERED_HEADING = re.compile(rf"(?:[^\W\d]+ )?(?P<id>{NUMBER})(?:[.):：]\s*|\s+(?:[-–—]\s+)?|$)")
 
 _OPTIONAL = re.compile(r"^\W{0,3}optional\W{0,2}[:)\]]|\(optional\)\W{0,3}$", re.IGNORECASE)
-_DEPENDS = r"(?i:\bdepends(?: on|:)|\bdepend on|\bblocked (?:by|on)|\((?:after|requires|needs))|依赖于?|依存"
+_DEPENDS = (
+    r"(?i:(?<![a-z])(?:depends:|depends? on|blocked (?:by|on))|\((?:after|requires|needs))|依赖于?|依存"
+)
 _LONGEST_RANGE = 200
 
 
-def box_label(block: Block) -> re.Match[str] | None:
-    """The number that a checkbox's text starts with."""
-    return NUMBERED.match(block.text) if block.mark is not None else None
+def box_label(block: Block, *, bare: bool = False) -> re.Match[str] | None:
+    """The number that a checkbox's text starts with. One without a dot, as in "404 page", is `bare`."""
+    label = _NUMBERED.match(block.text) if block.mark is not None else None
+    return label if label and (bare or label["stop"] or "." in label["id"]) else None
 
 
 def is_box(block: Block) -> bool:
@@ -70,7 +74,7 @@ def check_numbers(drafts: list[Draft], reading: Reading) -> None:
 
 def follow_remarks(drafts: list[Draft], reading: Reading, id_pattern: str) -> None:
     """Add the edges of remarks such as "(depends on T004, T009-T012)"."""
-    span = rf"({id_pattern})(?:\s?(?:[-–—~]|\.\.|through|to)\s?({id_pattern}))?(?!\w|\.\d)"
+    span = rf"({id_pattern})(?:\s?(?:[-–—~]|\.\.|through|to)\s?({id_pattern}))?(?![A-Za-z0-9]|\.\d)"
     joint = r"(?:\s?\([^()\n]{0,60}\))?\s{0,3}(?:,\s?and|[,、，&+/]|and)\s{0,3}"
     remark = re.compile(rf"(?:{_DEPENDS})[\s:：*_]{{0,6}}(?i:tasks? )?(?P<ids>{span}(?:{joint}{span})*+)")
     ids = [draft.spec.id for draft in drafts]

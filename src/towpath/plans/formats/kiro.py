@@ -19,19 +19,19 @@ from towpath.text import Node, listing, parse_json, quote
 DOCUMENTS = ("requirements.md", "design.md", "bugfix.md", "research.md")
 
 _UNDER_WAY = ("-", "~")
+_REFERENCE = rf"(?!\d+ (?!and\b|to\b|through\b)[a-z]){NUMBER}"
+"""A number, unless it counts something, as in "depends on 2 services"."""
 _PARALLEL = re.compile(r"\s?\(P\)")
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     graphs = [block for block in blocks if holds_waves(block)]
-    entries = find_entries(
-        [block for block in blocks if not holds_waves(block)], reading, box_label, BOXED_LINE
-    )
+    entries = find_entries([block for block in blocks if not holds_waves(block)], reading, _label, BOXED_LINE)
     drafts = [_draft(entry, reading) for entry in entries]
     leaves = _leaves(drafts, reading)
     _group(leaves, drafts, entries)
     check_numbers(leaves, reading)
-    follow_remarks(leaves, reading, NUMBER)
+    follow_remarks(leaves, reading, _REFERENCE)
     for graph in graphs[:1]:
         _read_waves(graph, leaves, reading)
     reading.warn_about([graph.line for graph in graphs[1:]], "only the first list of waves is read")
@@ -42,10 +42,14 @@ def holds_waves(block: Block) -> bool:
     return block.shape is Shape.FENCE and block.depth == 0 and bool(re.match(r'\s*\{\s*"waves"', block.text))
 
 
+def _label(block: Block) -> re.Match[str] | None:
+    return box_label(block, bare=block.depth == 0)
+
+
 def _draft(entry: Entry, reading: Reading) -> Draft:
     if entry.head.mark in _UNDER_WAY:
         entry.head.mark = " "
-    label = box_label(entry.head)
+    label = _label(entry.head)
     draft = draft_of(entry, reading, parallel=bool(_PARALLEL.search(entry.head.text)), label=label)
     title = _PARALLEL.sub("", draft.spec.title).strip() or draft.spec.id
     draft.update(title=title)

@@ -14,15 +14,17 @@ from towpath.text import quote
 _FINISHED = re.compile(r"[✓✔✅]|\[[xX]\]|^\W*(?:done|completed)\W*$", re.IGNORECASE)
 _NOT_NOW = re.compile(
     r"[\W\d]*(deferred|postponed|someday|icebox|cancell?ed|out of scope|won['’]?t (?:do|fix)|not planned"
-    r"|future(?= (?:work|ideas|enhancements|improvements|features|plans)|\W*$)|(?:later|ideas|optional)(?=\W*$))\b",
+    r"|future|later|ideas|optional)"
+    # "Deferred loading" and "Cancelled orders" are features.
+    r"(?=$|\s?[^\w\s-]| - | (?:to|until|tasks|items|work|ideas|enhancements|improvements|features|plans)\b)",
     re.IGNORECASE,
 )
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
-    items = [block for block in blocks if block.shape is Shape.ITEM and block.depth == 0]
+    items = [block for block in blocks if block.shape is Shape.ITEM and block.depth == 0 and block.text]
     plain = [item.line for item in items if item.mark is None]
-    is_checklist = 2 * len(plain) < len(items)
+    is_checklist = 2 * len(plain) < len(items) or _is_todo_among_notes(blocks, reading)
 
     def starts(block: Block) -> bool:
         return block.shape is Shape.ITEM and (block.mark is not None or not is_checklist)
@@ -32,8 +34,10 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     for heading, run in groupby(zip(entries, drafts, strict=True), lambda pair: pair[0].heading):
         _take_group(heading, list(run), reading, is_checklist=is_checklist)
     if is_checklist:
-        reading.warn_about(plain, "an item with no checkbox is read as context, because most items have one")
+        reading.warn_about(plain, "an item with no checkbox is read as context, as this is a checklist")
         leave_out_optional(drafts, reading)
+    elif any(item.mark == " " for item in items):
+        reading.warn_about(plain, "an item with no checkbox is a task too, as no more than half have one")
     ticked = [
         block.line for entry in entries if entry.head.mark is None for block in entry.inner if block.ticked
     ]
@@ -42,6 +46,16 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
         assign_ids(drafts, reading)
         _add_positional_ids(entries, drafts, reading)
     return drafts
+
+
+def _is_todo_among_notes(blocks: list[Block], reading: Reading) -> bool:
+    """Whether this is a TODO file that keeps its open boxes and its other lists under separate headings."""
+    if reading.path.stem.lower() != "todo" or not any(block.mark == " " for block in blocks):
+        return False
+    outer = [block for block in blocks if block.shape in (Shape.HEADING, Shape.ITEM) and block.depth == 0]
+    lists = (run for shape, run in groupby(outer, lambda block: block.shape) if shape is Shape.ITEM)
+    boxed = [{item.mark is not None for item in items} for items in lists]
+    return {True} in boxed and {True, False} not in boxed
 
 
 def _take_group(

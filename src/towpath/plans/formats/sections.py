@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from towpath.plans.draft import Draft, Reading
 from towpath.plans.formats.checklist import NUMBER, check_numbers, is_box, leave_out_optional
@@ -15,6 +16,9 @@ _LABEL = re.compile(
 _LOOKALIKE = re.compile(r"[\s>]*(?:#+ ?|\*\*)(?:Task|Iteration) \d", re.IGNORECASE)
 _VALIDATION = re.compile(r"\W*validation commands\W*$", re.IGNORECASE)
 _COMMAND = re.compile(r"`([^`]+)`")
+_SAYS_DONE = re.compile(
+    r"^[✓✔✅]|(?:[✓✔✅]\ufe0f?|[-–—✅] (?:DONE|COMPLETED?)|[(\[](?i:done|completed?|x)[)\]])$"
+)
 _IMPLEMENTS = re.compile(r"\bimplement", re.IGNORECASE)
 
 
@@ -23,7 +27,10 @@ def label(block: Block) -> re.Match[str] | None:
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
-    entries = find_entries(blocks, reading, label, _LOOKALIKE)
+    # "Task 1" above "Task 1.1" only introduces it.
+    labelled = [block for block in blocks if label(block)]
+    parents = {first for first, second in pairwise(labelled) if _is_part_of(second, first)}
+    entries = find_entries(blocks, reading, (set(labelled) - parents).__contains__, _LOOKALIKE)
     checks = tuple(_validation_commands(blocks, reading))
     drafts = [_draft(entry, checks, reading) for entry in entries]
     check_numbers(drafts, reading)
@@ -40,12 +47,20 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     return drafts
 
 
+def _is_part_of(child: Block, parent: Block) -> bool:
+    inner, outer = label(child), label(parent)
+    return bool(inner and outer and child.level > parent.level and inner["id"].startswith(outer["id"]))
+
+
 def _draft(entry: Entry, checks: tuple[str, ...], reading: Reading) -> Draft:
     draft = draft_of(entry, reading, label=label(entry.head))
     draft.update(checks=tuple(dict.fromkeys(checks + draft.spec.checks)))
     boxes = [block for block in entry.inner if is_box(block)]
     if boxes and all(box.ticked for box in boxes):
         draft.update(done=True, left_out=None)
+    elif _SAYS_DONE.search(entry.head.text):
+        draft.update(done=True, left_out=None)
+        reading.warn(entry.head.line, f"{draft.spec.id} is taken as done, because its heading says so")
     # Most sections write a failing test and make it pass themselves, which needs no tie.
     draft.fails_first = is_meant_to_fail(draft.spec.title) and not _IMPLEMENTS.search(draft.spec.title)
     return draft

@@ -8,7 +8,7 @@ from towpath.plans.files import files_written, names_only_tests
 from towpath.plans.formats.checklist import BOXED_LINE, check_numbers, follow_remarks, leave_out_optional
 from towpath.plans.names import slug
 from towpath.plans.page import BOX, Block, Entry, Heading, Shape, draft_of, find_entries
-from towpath.plans.tests_first import is_about_tests, is_meant_to_fail
+from towpath.plans.tests_first import is_meant_to_fail
 
 DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts/**/*")
 
@@ -21,6 +21,12 @@ _PARALLEL = re.compile(r"\[P\\?\]")
 _PHASE = re.compile(r"\W*(?:Phase|阶段|フェーズ)\s*(\d{1,4}(?:\.\d{1,4})?[a-z]?|N)\b", re.IGNORECASE)
 _STATES_ORDER = re.compile(
     rf"{_ID}.{{0,60}}?(?:\b(?:blocks?|before|after|needs?|requires?|depends?)\b|→|->).{{0,60}}?{_ID}"
+)
+# Only among the first words: "User Story 2 - Run the tests from the editor" is about a feature.
+_TEST_HEADING = re.compile(
+    r"^(?:phase [\w.]+)?\W*(?:\w+ ){0,2}(?:tests?|testing|tdd)\b(?! (?:infra|set|frame|util|harness))"
+    r"|测试|測試|テスト",
+    re.IGNORECASE,
 )
 _TEST_TITLE = re.compile(
     r"(?:(?:write|add|create) )?(?:an? )?(?:contract|integration|unit|e2e) tests?\b", re.IGNORECASE
@@ -87,18 +93,24 @@ def _phase_of(heading: Heading) -> Heading:
 
 
 def _mark_tests(drafts: list[Draft]) -> None:
-    """In this format a test comes before its implementation, unless it is part of the closing polish."""
+    """In this format tests come before their implementation: earlier in its phase, or in a phase before."""
     for unit, run in groupby(drafts, lambda draft: draft.unit):
         members = list(run)
+        is_test = [_is_test(draft) for draft in members]
+        last_work = max((index for index, test in enumerate(is_test) if not test), default=len(members))
         closes = unit is not None and "polish" in slug(unit.title)
-        for draft in members:
-            title, heading = draft.spec.title, draft.section.title
-            # A story's own heading can hold the word, as in "Run the tests from the editor".
-            under_tests = is_about_tests(heading) and not re.search(
-                "(?i)implement(?!.*fail)|story \\d+ ?[-:–—]", heading
+        for index, draft in enumerate(members):
+            says_so = is_meant_to_fail(draft.spec.title) or (
+                is_test[index] and is_meant_to_fail(draft.section.title)
             )
-            is_test = under_tests or bool(_TEST_TITLE.match(title)) or names_only_tests(title)
-            draft.fails_first = is_meant_to_fail(title) or (is_test and not closes)
+            draft.fails_first = says_so or (is_test[index] and index < last_work and not closes)
+
+
+def _is_test(draft: Draft) -> bool:
+    title = draft.spec.title
+    return bool(_TEST_HEADING.search(draft.section.title) or _TEST_TITLE.match(title)) or names_only_tests(
+        title
+    )
 
 
 def _warn_of_order_in_prose(blocks: list[Block], entries: list[Entry], reading: Reading) -> None:

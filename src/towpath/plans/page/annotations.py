@@ -14,7 +14,9 @@ _TICKS = re.compile("`+")
 _ACCEPT = re.compile(r"(accept|accept-file):(.*)", re.DOTALL)
 _APPROVAL = re.compile(r"\\?\[ ?approval ?\\?\]", re.IGNORECASE)
 _LOOKALIKE = re.compile(
-    r"\[[^][\n]{0,12}ap+rov[^][\n]{0,12}\](?!\()|(?<![\w-])ac+ept(?:[-_ ]?files?)? ?:|(?:```|~~~) ?(?:towpath|ralph.task)",
+    r"\[[^][\n]{0,12}ap+rov[^][\n]{0,12}\](?!\()"
+    r"|(?<![\w-])ac+ept(?:[-_ ]?files?)? ?:(?!`)"
+    r"|(?:```|~~~) ?(?:towpath|ralph.task)",
     re.IGNORECASE,
 )
 _NEARLY_KEYS = re.compile(r"tow.?pa|towpth|ralph", re.IGNORECASE)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from textwrap import dedent
 from typing import Any
 
@@ -13,9 +14,12 @@ from towpath.plans.page.annotations import holds_keys, read_key_block, warn_if_a
 from towpath.plans.page.blocks import Block, Shape
 from towpath.text import Node
 
+_LONGEST_HEADING = 200
 _LONGEST_PLAN_CONTEXT = 32_000
 _LONGEST_HEADING_CONTEXT = 8_000
-_LIST_LINE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)]) +\S|[-*+]?\[[ xX]\])")
+_STEP = re.compile(r"\W*step \d", re.IGNORECASE)
+_LIST_LINE = re.compile(r"[\s>]*(?:[-*+–—] +\S|-[^\W\d]|\d+[.)、] *[^\s\d]|[-*+]?\[[ xX]\])")
+"""A list item, or an attempt at one that Markdown does not take."""
 
 
 @dataclass(eq=False)
@@ -55,7 +59,9 @@ class Entry:
     def holds(self, block: Block) -> bool:
         if self.head.shape is Shape.ITEM:
             return block.depth > self.head.depth
-        return block.shape is not Shape.HEADING or block.level > self.head.level
+        if block.shape is not Shape.HEADING or block.level > self.head.level:
+            return True
+        return block.level == self.head.level and bool(_STEP.match(block.text))
 
 
 def find_entries(
@@ -74,11 +80,13 @@ def find_entries(
     headings = [Heading()]
     entries: list[Entry] = []
     open_entries: list[Entry] = []
-    for block in blocks:
+    for block, following in zip_longest(blocks, blocks[1:]):
         warn_if_nearly_keys(block, reading)
         while open_entries and not open_entries[-1].holds(block):
             open_entries.pop()
-        if (nested or not open_entries) and starts(block):
+        if block.shape is Shape.ITEM and not open_entries and _is_blank(block, following):
+            reading.warn(block.line, "this item is empty, so it is no task")
+        elif (nested or not open_entries) and starts(block):
             under = _above(block, headings[-1]) if block.shape is Shape.HEADING else headings[-1]
             entries.append(Entry(block, under))
             open_entries.append(entries[-1])
@@ -92,7 +100,8 @@ def find_entries(
             warn_if_annotated(block, reading)
             if block.shape is Shape.HEADING:
                 parent = _above(block, headings[-1])
-                headings.append(Heading(one_line(block.text), block.line, block.level, parent))
+                title = one_line(block.text)[:_LONGEST_HEADING]
+                headings.append(Heading(title, block.line, block.level, parent))
             else:
                 headings[-1].loose.append(block)
     _share_out_prose(headings, reading)
@@ -105,12 +114,16 @@ def source_of(blocks: Iterable[Block]) -> str:
     return dedent("\n".join(lines)).strip("\n")
 
 
+def _is_blank(item: Block, following: Block | None) -> bool:
+    return not item.text and (following is None or following.depth <= item.depth)
+
+
 def _above(block: Block, heading: Heading) -> Heading:
     return next(above for above in reversed(heading.lineage) if above.level < block.level)
 
 
 def _set_defaults(heading: Heading, block: Block, reading: Reading) -> None:
-    if heading.entries or heading.defaults_written:
+    if block.depth or heading.entries or heading.defaults_written:
         fix = "Indent it under its item, or put its keys in one block directly under the heading."
         raise reading.error(block.line, f"this {block.info} block is on no task", fix)
     heading.defaults, heading.defaults_written = read_key_block(block, reading)
@@ -153,11 +166,12 @@ def _warn_of_skipped_lines(
     reading.warn_about(sorted(in_examples), message)
 
     unlisted = (block for block in prose if block.shape in (Shape.TEXT, Shape.RAW))
-    starts = {entry.head.line for entry in entries}
-    others = (block for block in blocks if block.shape in (Shape.HEADING, Shape.ITEM))
-    run_on = (line for line in _matching(others, lookalike, skip=1) if line not in starts)
-    skipped = {*_matching(unlisted, _LIST_LINE), *_matching(prose, lookalike), *run_on} - in_examples
+    skipped = {*_matching(unlisted, _LIST_LINE), *_matching(prose, lookalike)} - in_examples
     reading.warn_about(sorted(skipped), "looks like a task, but is read as context")
+
+    items = (entry.head for entry in entries if entry.head.shape is Shape.ITEM)
+    message = "looks like an item, but is read as more text of the one above it"
+    reading.warn_about(list(_matching(items, _LIST_LINE, skip=1)), message)
 
 
 def _matching(blocks: Iterable[Block], pattern: re.Pattern[str], skip: int = 0) -> Iterator[int]:

@@ -34,7 +34,8 @@ def draft_of(
     keys, written = _keys(entry, reading)
     if label:
         keys.setdefault("id", label["id"])
-        text = text.removeprefix(label[0])
+        # Bold type that opens in the label closes in the title.
+        text = text.removeprefix(label[0]).replace("**", "", label[0].count("**") % 2)
     keys["checks"] = tuple(dict.fromkeys((*keys.get("checks", ()), *annotations.checks)))
     keys["approval"] = annotations.approval or keys.get("approval", False)
 
