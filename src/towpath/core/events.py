@@ -13,11 +13,21 @@ class Event(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     pass
 
 
+class Run(Event, frozen=True, kw_only=True):
+    """A `run` has begun, in the supervisor's process or in one that follows it."""
+
+    slots: int | None = None
+    until: float | None = None
+    preflight: bool = True
+
+
 class Start(Event, frozen=True, kw_only=True):
     """A process has taken the repository's lock."""
 
     mode: Mode
     pid: int
+    run: Run | None = None
+    """Applied in the same step, so that no slot is filled before its flags are known."""
 
 
 class Configure(Event, frozen=True, kw_only=True):
@@ -68,14 +78,6 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Submit(Event, frozen=True, kw_only=True):
     submissions: tuple[Submission, ...]
-
-
-class Run(Event, frozen=True, kw_only=True):
-    """A `run` has begun, in the supervisor's process or in one that follows it."""
-
-    slots: int | None = None
-    until: float | None = None
-    preflight: bool = True
 
 
 class Approve(Event, frozen=True, kw_only=True):

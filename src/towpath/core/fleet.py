@@ -38,6 +38,8 @@ def start(state: State, event: Start) -> None:
         state.pending.drop(pending.id)
         if pending.name in state.attempts and (watch := state.attempts.edit(pending.name).watch):
             watch.look = None
+    if event.run:
+        run(state, event.run)
     refresh(state)
 
 

@@ -131,8 +131,10 @@ def failed_preflight(state: State, task: Task) -> Refusal | None:
 def want_preflight(state: State, task: Task) -> None:
     if awaits_preflight(state, task):
         target = state.target_of(task)
-        state.preflights.setdefault(target, {}).setdefault(gate_of(state, task.plan), task.plan)
-        state.agenda.lanes[target] = None
+        gate, wanted = gate_of(state, task.plan), state.preflights.setdefault(target, {})
+        if gate not in wanted:
+            wanted[gate] = task.plan
+            state.agenda.lanes[target] = None
 
 
 def remember(lane: Lane, run: Run) -> None:
