@@ -29,7 +29,7 @@ def start(state: State, event: Start) -> None:
     control.slots = None
     if event.mode is Mode.OFF:
         return
-    state.journal("started", pid=event.pid)
+    state.journal("started", pid=event.pid, slots=state.total_slots)
     if not state.pending:
         for target in list(state.lanes.rows):
             state.lanes.edit(target).preflights = []

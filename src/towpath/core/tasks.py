@@ -51,6 +51,9 @@ class Source(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The plan file, and the files that were saved with it."""
 
     path: str | None = None
+    """As agents know it: relative to the repository's root, if it is inside."""
+    origin: str | None = None
+    """Where it was read from."""
     documents: tuple[str, ...] = ()
     saved: tuple[str, ...] = ()
     files: Layer | None = None

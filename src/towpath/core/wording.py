@@ -1,7 +1,7 @@
 """Small helpers for the sentences that the core hands to people."""
 
-import time
 from collections.abc import Collection
+from datetime import UTC, datetime
 from itertools import islice
 
 from towpath.core.transcript import EVIDENCE_BYTES
@@ -25,7 +25,7 @@ def span(seconds: float) -> str:
 
 
 def clock(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(at))
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def tail(text: str, size: int = EVIDENCE_BYTES) -> str:

@@ -1,0 +1,92 @@
+"""Reaching a repository's state: reads go straight to the store, and commands to whoever holds the lock."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from towpath.core.config import Config
+from towpath.core.errors import UsageError
+from towpath.core.events import Command, Configure, Reply
+from towpath.core.state import State
+from towpath.git.repository import REPOSITORY_VARIABLE, Repository
+from towpath.store.store import Event, Outdated, Store, now
+from towpath.supervisor import channel
+from towpath.supervisor.channel import NobodyThere
+
+RETRY_GAP = 0.02
+
+
+class Access:
+    def __init__(self, path: Path, config_file: Path | None) -> None:
+        self.path, self.config_file = path, config_file
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.path)
+
+    def load_config(self) -> Config:
+        from towpath.settings import load_config
+
+        config = load_config(self.repository.root, self.config_file)
+        if config.prompts:
+            from towpath.agents import check_templates
+
+            check_templates(config.prompts)
+        return config
+
+    @contextmanager
+    def store(self) -> Iterator[Store | None]:
+        """For reading. None if nothing was ever submitted here."""
+        state_dir = self.repository.state_dir
+        if not Store.exists(state_dir):
+            yield None
+            return
+        try:
+            store = Store(state_dir, writer=False)
+        except Outdated:
+            with channel.try_lock(self.repository) as is_held:
+                store = Store(state_dir, writer=is_held)
+        with store:
+            yield store
+
+    def state(self) -> State:
+        with self.store() as store:
+            return store.load() if store else State("", now())
+
+    def events(self, *, after: int = 0, task: str | None = None, type: str | None = None) -> Iterator[Event]:
+        with self.store() as store:
+            yield from store.events(after=after, task=task, type=type) if store else ()
+
+    def last_seq(self) -> int:
+        with self.store() as store:
+            return store.last_seq() if store else 0
+
+    def is_supervised(self) -> bool:
+        return channel.is_supervised(self.repository)
+
+    def command(self, command: Command, config: Config | None = None) -> Reply:
+        """Hand a command to the supervisor, or with none, take the lock and apply it here, under `config`."""
+        self.refuse_inside_job()
+        while True:
+            try:
+                return channel.send(self.repository, command).reply
+            except NobodyThere:
+                with channel.try_lock(self.repository) as is_held:
+                    if is_held:
+                        from towpath.supervisor.loop import apply_alone
+
+                        first = [Configure(config=config)] if config else []
+                        return apply_alone(self.repository, [*first, command])
+            time.sleep(RETRY_GAP)
+
+    def refuse_inside_job(self) -> None:
+        """An agent must not open its own gate. A job of another repository's towpath is just a user here."""
+        served = os.environ.get(REPOSITORY_VARIABLE)
+        if served == str(self.repository.common_dir) or (served is None and "TOWPATH_ATTEMPT" in os.environ):
+            raise UsageError(
+                "This command is for people, and it was run from inside one of towpath's own jobs.\n"
+                "  Fix: to ask a person, say `::towpath blocked WHAT YOU NEED`"
+            )

@@ -1,0 +1,247 @@
+"""The commands, as methods. What is slow to import is imported by the method that needs it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from towpath.api.access import RETRY_GAP, Access
+from towpath.api.views import EventView, StatusView, Why, event_view, status_view, why_view
+from towpath.core import events as e
+from towpath.core import lookup
+from towpath.core.errors import UsageError
+from towpath.core.events import Receipt, Reply
+from towpath.core.mode import Mode
+from towpath.core.plan import Tier
+from towpath.core.tasks import Task
+from towpath.git.command import printable
+from towpath.git.repository import REPOSITORY_VARIABLE
+from towpath.store.store import Store
+
+if TYPE_CHECKING:
+    from towpath.api.plans import PlanDescription
+    from towpath.api.running import Outcome
+    from towpath.api.stats import Stats
+    from towpath.api.submitting import Flags, Preview
+
+_FOLLOW_GAP = 0.2
+
+
+class Project:
+    """One git repository. Relative paths of plans and of `config` are taken from `path`.
+
+    A method raises `UsageError` if it was asked for something wrong, and has then changed nothing. It raises
+    `TowpathError` if towpath itself cannot go on.
+    """
+
+    def __init__(self, path: str | Path = ".", config: str | Path | None = None) -> None:
+        self.path = Path(path)
+        self._access = Access(self.path, (self.path / config).absolute() if config else None)
+
+    def plan(
+        self,
+        file: str | Path,
+        *,
+        format: str | None = None,
+        unit: str | None = None,
+        in_order: bool = False,
+        tag: str | None = None,
+        mermaid: bool = False,
+    ) -> PlanDescription:
+        """Show how a file is read. It changes nothing, and needs no repository."""
+        from towpath.api.plans import describe_plan
+
+        reading = {"format": format, "unit": unit, "tag": tag}
+        return describe_plan(self._access, self.path / file, in_order=in_order, mermaid=mermaid, **reading)
+
+    def add(
+        self,
+        *files: str | Path,
+        text: str | None = None,
+        id: str | None = None,
+        check: str | Sequence[str] = (),
+        **flags: Unpack[Flags],
+    ) -> list[Receipt]:
+        """Submit plans, or with `text` one task of the plan `adhoc`."""
+        from towpath.api import submitting
+
+        self._access.refuse_inside_job()
+        if (text is None) == (not files):
+            raise UsageError("Give plan files, or --text, and not both.")
+        if text is None and (id is not None or check):
+            raise UsageError(
+                "--id and --check describe the task of --text.\n  Fix: write them in the plan instead"
+            )
+        checks = (check,) if isinstance(check, str) else tuple(check)
+        sources = (
+            [self.path / file for file in files] if text is None else [submitting.Text(text, id, checks)]
+        )
+        return submitting.add(self._access, self._access.load_config(), sources, flags)
+
+    def run(
+        self,
+        *files: str | Path,
+        slots: int | None = None,
+        until: str | datetime | None = None,
+        preflight: bool = True,
+        confirm: Callable[[Preview], bool] | None = None,
+        on_submit: Callable[[Receipt], None] | None = None,
+        on_event: Callable[[EventView], None] | None = None,
+        **flags: Unpack[Flags],
+    ) -> Outcome:
+        """Submit the files, and supervise until nothing more can happen without a person.
+
+        `confirm` is asked about each new plan. `on_event` gets the journal, on another thread.
+        """
+        from towpath.runners.python_path import Probe
+
+        access = self._access
+        access.refuse_inside_job()
+        probe = Probe(access.repository.root)
+
+        from towpath.api import running, submitting
+
+        command, config = running.run_command(slots, until, preflight), access.load_config()
+        if not files and (given := [key for key, value in flags.items() if value not in (None, ())]):
+            flag = "--" + given[0].replace("_", "-")
+            raise UsageError(
+                f"{flag} is stored with a plan, and none is given.\n  Fix: name the plan's file too"
+            )
+        since, plans = access.last_seq(), None
+
+        def accept() -> None:
+            if not config.worktree.setup:
+                probe.result().refuse()
+
+        if files:
+            receipts = submitting.add(
+                access, config, [self.path / file for file in files], flags, confirm, accept
+            )
+            plans = [receipt.plan for receipt in receipts]
+            if on_submit:
+                for receipt in receipts:
+                    on_submit(receipt)
+        else:
+            accept()
+        return running.see_through(access, command, plans, probe.result(), since, on_event)
+
+    def status(self, plan: str | None = None) -> StatusView:
+        names = None if plan is None else [plan]
+        return status_view(self._access.state(), names, supervised=self._access.is_supervised())
+
+    def why(self, task: str) -> Why:
+        """The reason, the root cause behind it, the remedy, and the task's story."""
+        state = self._access.state()
+        found = lookup.find_task(state, task)
+        return why_view(
+            state, found, self._access.events(task=found.key), supervised=self._access.is_supervised()
+        )
+
+    def logs(
+        self, task: str, *, attempt: int | None = None, raw: bool = False, follow: bool = False
+    ) -> Iterator[str]:
+        """The output of an attempt, by default the latest, and of the checks that followed it."""
+        from towpath.api.logs import read_logs
+
+        return read_logs(self._access, task, attempt=attempt, raw=raw, follow=follow)
+
+    def diff(self, name: str) -> str:
+        """A task's latest saved work, or all that has landed for a plan, as a patch."""
+        state, repository = self._access.state(), self._access.repository
+        found = lookup.find_task_or_plan(state, name)
+        if not isinstance(found, Task):
+            return repository.diff(found.fork.commit, repository.tip(found.target) or found.fork.commit)
+        layers = state.changes[found.key].layers
+        if found.commit and len(layers) < 2:
+            return repository.diff(f"{found.commit}^", found.commit)
+        return "".join(repository.diff(layer.base, layer.snapshot) for layer in layers)
+
+    def events(self, task: str | None = None, *, after: int = 0, follow: bool = False) -> Iterator[EventView]:
+        """The journal, or one task's part of it. With `follow` it never ends."""
+        key = None if task is None else lookup.find_task(self._access.state(), task).key
+        while True:
+            for event in self._access.events(after=after, task=key):
+                after = event.seq
+                yield event_view(event)
+            if not follow:
+                return
+            time.sleep(_FOLLOW_GAP)
+
+    def stats(self, by: str | None = None) -> Stats:
+        from towpath.api.stats import read_stats
+
+        return read_stats(self._access, by)
+
+    def approve(self, name: str) -> Reply:
+        """Open a task's gate, or let its protected change through. For a plan, lift `--hold`."""
+        return self._access.command(e.Approve(name=printable(name)))
+
+    def retry(
+        self, task: str, *, note: str | None = None, tier: str | None = None, fresh: bool = False
+    ) -> Reply:
+        if tier is not None and tier not in list(Tier):
+            raise UsageError(f"There is no tier {tier!r}.\n  Fix: choose one of {', '.join(Tier)}")
+        note, chosen = note and printable(note), Tier(tier) if tier else None
+        return self._access.command(e.Retry(task=printable(task), note=note, tier=chosen, fresh=fresh))
+
+    def skip(self, task: str) -> Reply:
+        return self._access.command(e.Skip(task=printable(task)))
+
+    def cancel(self, name: str | None = None, *, batch: str | None = None) -> Reply:
+        """Stop a task or a plan and keep its work, or dissolve a batch."""
+        chosen = _one_of(name, batch)
+        return self._access.command(e.Cancel(name=chosen) if batch is None else e.Dissolve(batch=chosen))
+
+    def prioritize(self, task: str | None = None, priority: int = 0, *, batch: str | None = None) -> Reply:
+        if abs(priority) > 10**9:
+            raise UsageError(
+                f"The priority {priority} is out of range.\n  Fix: keep it within a billion of zero"
+            )
+        command = e.Prioritize(name=_one_of(task, batch), priority=priority, is_batch=batch is not None)
+        return self._access.command(command)
+
+    def pause(self) -> Reply:
+        return self._access.command(e.Pause())
+
+    def resume(self) -> Reply:
+        return self._access.command(e.Resume())
+
+    def stop(self, *, drain: bool = False, keep_jobs: bool = False) -> Reply:
+        """End the supervisor. This returns once it has ended, or with `drain`, at once."""
+        if drain and keep_jobs:
+            raise UsageError(
+                "--drain waits for running work, and --keep-jobs leaves it.\n  Fix: give one of them"
+            )
+        reply = self._access.command(e.Stop(drain=drain, keep_jobs=keep_jobs))
+        while (
+            not drain
+            and self._access.is_supervised()
+            and self._access.state().control.mode is not Mode.RUNNING
+        ):
+            time.sleep(5 * RETRY_GAP)
+        return reply
+
+    def checkpoint(self, attempt: str | None = None) -> bool:
+        """Whether an attempt is still wanted: by default, the one that this process is part of."""
+        attempt = attempt or os.environ.get("TOWPATH_ATTEMPT")
+        if not attempt:
+            raise UsageError("This is for an agent, inside its attempt: TOWPATH_ATTEMPT is not set.")
+        # A superseded attempt's worktree may be gone, so its repository is found through its environment.
+        served = os.environ.get(REPOSITORY_VARIABLE)
+        state_dir = Path(served, "towpath") if served else self._access.repository.state_dir
+        if not Store.exists(state_dir):
+            return False
+        with Store(state_dir, writer=False) as store:
+            pending = store.load().pending.get(attempt)
+        return pending is not None and not pending.stop
+
+
+def _one_of(name: str | None, batch: str | None) -> str:
+    chosen = [given for given in (name, batch) if given is not None]
+    if len(chosen) != 1:
+        raise UsageError("Name a task, or give --batch NAME, and not both.")
+    return printable(chosen[0])

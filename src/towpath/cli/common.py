@@ -1,0 +1,113 @@
+"""What the subcommands share: the flags that all take, and safe ways to print."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+import towpath
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+TIERS = click.Choice(["mechanical", "mid", "strong"])
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[f"towpath.{parameter.name}"] = value
+
+
+def locating(function: F) -> F:
+    """`-C` and `--config`, which may come before or after the subcommand."""
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    folder = click.Path(exists=True, file_okay=False)
+    function = click.option("--config", metavar="FILE", help="Read this in place of towpath.toml.", **shared)(
+        function
+    )
+    return click.option("-C", "folder", type=folder, metavar="DIR", help="Act as if in DIR.", **shared)(
+        function
+    )
+
+
+def reporting(function: F) -> F:
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(locating(function))
+
+
+def reading(function: F) -> F:
+    """The flags that say how a plan file is read."""
+    return options(
+        click.option("--format", metavar="KIND", help="The plan's kind, if it is not to be detected."),
+        click.option(
+            "--unit", type=click.Choice(["task", "group"]), help="Make a task of each item, or each group."
+        ),
+        click.option("--in-order/--no-in-order", default=None, help="Run bullets one after another."),
+        click.option("--tag", metavar="TAG", help="The Taskmaster tag to read, if not the current one."),
+    )(function)
+
+
+def project() -> "towpath.Project":
+    meta = click.get_current_context().meta
+    return towpath.Project(meta.get("towpath.folder", "."), meta.get("towpath.config"))
+
+
+def plain(text: str) -> str:
+    """Text from a plan or an agent, with nothing left in it that a terminal would act on."""
+    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text.replace("\r\n", "\n")))
+
+
+def one_line(text: str | None, width: int = 200) -> str:
+    line = " ".join(plain(text or "").split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def say(text: str = "") -> None:
+    click.echo(plain(text))
+
+
+def complain(text: str) -> None:
+    click.echo(plain(text), err=True)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.flush()
+    # JSON escapes the first range of control characters by itself, and not the second.
+    text = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(document).decode())
+    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def table(rows: Iterable[Sequence[str]], *, indent: str = "  ", right: Sequence[int] = ()) -> list[str]:
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = (
+        (
+            cell.rjust(width) if index in right else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
+    )
+    return [(indent + "  ".join(row)).rstrip() for row in aligned]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,139 @@
+"""Subcommands that only read."""
+
+import sys
+
+import click
+
+from towpath.cli import pages, story, usage
+from towpath.cli.common import complain, locating, plain, print_json, project, reading, reporting, say
+
+
+@click.command(epilog="Example: towpath plan specs/001-login/tasks.md")
+@click.argument("file")
+@reading
+@click.option("--mermaid", is_flag=True, help="Print the graph as a Mermaid flowchart.")
+@reporting
+def plan(
+    file: str,
+    format: str | None,
+    unit: str | None,
+    in_order: bool | None,
+    tag: str | None,
+    mermaid: bool,
+    as_json: bool,
+) -> None:
+    """Show how a plan file is read. This changes nothing."""
+    described = project().plan(
+        file, format=format, unit=unit, in_order=bool(in_order), tag=tag, mermaid=mermaid
+    )
+    if as_json:
+        print_json(described)
+    elif described.mermaid:
+        say(described.mermaid)
+        for warning in described.warnings:
+            complain(f"warning: {warning}")
+    else:
+        say("\n".join(pages.plan_page(described)))
+
+
+@click.command(epilog="Example: towpath status --all")
+@click.argument("plan", required=False)
+@click.option("--all", "every_task", is_flag=True, help="List every task.")
+@reporting
+def status(plan: str | None, every_task: bool, as_json: bool) -> None:
+    """Show the counts, what runs, and what needs a person."""
+    view = project().status(plan)
+    if as_json:
+        print_json(view)
+    else:
+        say("\n".join(pages.status_page(view, every_task=every_task)))
+
+
+@click.command(epilog="Example: towpath why login")
+@click.argument("task")
+@reporting
+def why(task: str, as_json: bool) -> None:
+    """Give a task's reason, its root cause, the remedy and its story."""
+    view = project().why(task)
+    if as_json:
+        print_json(view)
+    else:
+        say("\n".join(pages.why_page(view)))
+
+
+@click.command(epilog="Example: towpath logs login -f")
+@click.argument("task")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the task lets go of its slot.")
+@click.option(
+    "--attempt", type=int, metavar="N", help="Show this attempt, counting from 1, and not the latest."
+)
+@click.option("--raw", is_flag=True, help="Print the agent's standard output as it wrote it.")
+@reporting
+def logs(task: str, follow: bool, attempt: int | None, raw: bool, as_json: bool) -> None:
+    """Show an attempt's output, and that of its checks."""
+    pieces = project().logs(task, attempt=attempt, raw=raw, follow=follow)
+    if as_json:
+        print_json({"task": task, "log": "".join(pieces).encode(errors="replace").decode()})
+        return
+    for piece in pieces:
+        _write(piece, exact=raw)
+        if follow:
+            sys.stdout.flush()
+
+
+@click.command(epilog="Example: towpath diff login")
+@click.argument("name", metavar="TASK|PLAN")
+@reporting
+def diff(name: str, as_json: bool) -> None:
+    """Show a task's latest saved work, or what a plan has landed."""
+    patch = project().diff(name)
+    if as_json:
+        print_json({"name": name, "diff": patch.encode(errors="replace").decode()})
+    elif patch:
+        _write(patch, exact=True)
+    else:
+        complain(f"{name} has no saved work.")
+
+
+def _write(text: str, *, exact: bool) -> None:
+    """A file or a pipe may have the very bytes. A terminal never does."""
+    if exact and not sys.stdout.isatty():
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+    else:
+        sys.stdout.write(plain(text))
+
+
+@click.command(epilog="Example: towpath events -f --json")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing events as they come.")
+@click.option("--task", metavar="TASK", help="Only this task's.")
+@reporting
+def events(follow: bool, task: str | None, as_json: bool) -> None:
+    """Print the journal."""
+    for event in project().events(task, follow=follow):
+        if as_json:
+            print_json(event)
+        else:
+            say(story.line(event))
+
+
+@click.command(epilog="Example: towpath stats --by agent")
+@click.option(
+    "--by", type=click.Choice(["task", "plan", "batch", "agent", "tier", "role"]), help="Sum by this."
+)
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print CSV: a row for each attempt, or with --by each sum."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@locating
+def stats(by: str | None, as_csv: bool, as_json: bool) -> None:
+    """Show tokens, cost, time and slot use."""
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, and not both.")
+    view = project().stats(by)
+    if as_json:
+        print_json(view)
+    else:
+        say(usage.as_csv(view) if as_csv else "\n".join(usage.page(view)))
+
+
+COMMANDS = (plan, status, why, logs, diff, events, stats)

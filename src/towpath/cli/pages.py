@@ -1,0 +1,181 @@
+"""Plans, status and outcomes as lines for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from towpath.cli import story
+from towpath.cli.common import counted, duration, one_line, table
+
+if TYPE_CHECKING:
+    from towpath.api.plans import PlanDescription, PlannedTask
+    from towpath.api.running import Outcome
+    from towpath.api.submitting import Preview
+    from towpath.api.views import StatusView, TaskView, Why
+    from towpath.core.events import Receipt
+    from towpath.core.status import Status
+
+_MOST_LISTED = 20
+_WEAK = {"none": "no check and no suite", "agent-word": "only the agent's word that nothing needed changing"}
+
+
+def _some(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _counts(counts: Mapping[Status, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count) or "no tasks"
+
+
+def plan_page(plan: PlanDescription) -> Iterator[str]:
+    outline, tasks = plan.outline, {task.id: task for task in plan.tasks}
+    yield f"{plan.name} ({plan.kind}): {counted(len(tasks), 'task')}, {outline.runs:,} to run"
+    rows = [
+        ("" if index else f"{number}.", id, one_line(tasks[id].title, 70) + _marks(tasks[id]))
+        for number, step in enumerate(outline.steps, 1)
+        for index, id in enumerate(step)
+    ]
+    if rows:
+        yield from ("", "Order (tasks under one number can run side by side)", *table(rows))
+    idle = [
+        (task.left_out or "done", task.id, one_line(task.title, 60))
+        for task in plan.tasks
+        if task.done or task.left_out
+    ]
+    if idle:
+        yield from ("", "Not run", *table(idle))
+    commands = [("check", command) for command in outline.commands]
+    commands += [
+        (f"{key} (config)", command) for key, some in plan.configured_commands.items() for command in some
+    ]
+    if commands:
+        yield from ("", "Commands that would be executed", *table(commands))
+    suites = " to ".join(
+        dict.fromkeys(f"{n:,}" for n in (outline.fewest_suite_runs, outline.most_suite_runs))
+    )
+    yield ""
+    yield f"If nothing fails: {counted(outline.runs, 'attempt')}, at most {outline.width:,} at once."
+    yield f"Suite runs, with a suite: {suites}, after one on the base."
+    yield from ("", *(f"warning: {warning}" for warning in plan.warnings)) if plan.warnings else ()
+
+
+def _marks(task: PlannedTask) -> str:
+    marks = {
+        "approval": task.approval,
+        f"batch {task.batch}": task.batch,
+        f"lands with {_some(task.lands_with, 3)}": task.lands_with,
+        f"must leave {_some(task.accept_files, 3)}": task.accept_files,
+    }
+    return "".join(f" [{mark}]" for mark, applies in marks.items() if applies)
+
+
+def preview_page(preview: Preview) -> Iterator[str]:
+    yield f"{preview.plan}: {counted(len(preview.tasks), 'task')}, to land on {preview.target}"
+    yield from (f"  {one_line(title, 76)}" for title in preview.tasks[:_MOST_LISTED])
+    if len(preview.tasks) > _MOST_LISTED:
+        yield f"  and {len(preview.tasks) - _MOST_LISTED:,} more"
+    meanings = {
+        "standard": "edits files and runs commands as you",
+        "sandbox": "in its own sandbox",
+        "full": "no limits",
+    }
+    yield from (f"Agent: {name} ({level}: {meanings[level]})" for name, level in preview.agents.items())
+    yield f"Suite: {preview.suite or 'none, so work lands on its own checks alone'}"
+
+
+def receipt_page(receipt: Receipt) -> Iterator[str]:
+    changes = f"{len(receipt.added):,} added, {len(receipt.kept):,} kept, {len(receipt.dropped):,} dropped"
+    yield f"{receipt.plan}: {changes}; it lands on {receipt.target}"
+    listed = {
+        "added": receipt.added if receipt.kept or len(receipt.added) == 1 else (),
+        "dropped": receipt.dropped,
+        "already landed": receipt.already_landed,
+    }
+    yield from (f"  {what}: {_some(names)}" for what, names in listed.items() if names)
+    if receipt.saved_files:
+        yield f"  saved with the plan: {_some(receipt.saved_files, 50)}"
+
+
+def status_page(status: StatusView, *, every_task: bool) -> Iterator[str]:
+    if not status.plans:
+        yield "Nothing has been submitted here. Start with: towpath run PLAN"
+        return
+    who = f"Supervisor {status.supervisor.pid}" if status.supervisor else "No supervisor"
+    yield (
+        f"{who} · {status.slots.busy} of {counted(status.slots.total, 'slot')} busy"
+        + " · paused" * status.paused
+    )
+    yield from table((plan.name, f"on {plan.target}", _counts(plan.counts)) for plan in status.plans)
+    for batch in status.batches:
+        yield f"  batch {batch.name}: {len(batch.joined)} of {len(batch.members)} joined, priority {batch.priority}"
+    working = [task for task in status.tasks if task.status in ("running", "verifying", "landing")]
+    if shown := status.tasks if every_task else working[: status.slots.total + _MOST_LISTED]:
+        yield from ("", "Tasks" if every_task else "At work")
+        yield from table(
+            (task.id, task.status, task.reason or "", one_line(task.detail or task.title, 80))
+            for task in shown
+        )
+    if needs := list(_needs(status.tasks)):
+        yield from ("", "Needs you", *needs)
+
+
+def _needs(tasks: Sequence[TaskView]) -> Iterator[str]:
+    """Tasks that wait for the same thing share an entry."""
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for task in tasks:
+        if task.needs_person or task.status == "cancelled":
+            alike.setdefault((task.reason or task.status, task.detail or "", task.remedy or ""), []).append(
+                task.id
+            )
+    for (reason, detail, remedy), ids in list(alike.items())[:_MOST_LISTED]:
+        yield f"  {_some(ids, 3)}  {reason}" + (f": {one_line(detail, 300)}" if detail else "")
+        yield f"      {remedy}"
+    if len(alike) > _MOST_LISTED:
+        yield f"  and {len(alike) - _MOST_LISTED:,} more: towpath status --all"
+
+
+def why_page(why: Why) -> Iterator[str]:
+    yield f"{why.id}: {one_line(why.title)}"
+    yield f"  {_standing(why)}"
+    if why.root_cause:
+        yield f"  Root cause: {why.root_cause.id} is {_standing(why.root_cause)}"
+    if why.commit or why.evidence:
+        yield "  " + ", ".join(
+            filter(
+                None,
+                (why.commit and f"commit {why.commit[:10]}", why.evidence and f"evidence: {why.evidence}"),
+            )
+        )
+    if why.remedy:
+        yield f"  Next: {why.remedy}"
+    if why.story:
+        yield from ("", "Story")
+    for event in why.story:
+        yield f"  {story.line(event, with_task=False)}"
+        yield from (f"            | {line}" for line in event.get("output", "").strip().splitlines()[-8:])
+
+
+def _standing(task: TaskView) -> str:
+    reason = f" ({task.reason})" if task.reason else ""
+    return f"{task.status}{reason}" + (f": {one_line(task.detail, 1000)}" if task.detail else "")
+
+
+def outcome_page(outcome: Outcome) -> Iterator[str]:
+    status = outcome.status
+    if not status.plans:
+        yield "Nothing to do: no plan is open."
+        return
+    cost = "" if outcome.usd is None else f" · ${outcome.usd:,.2f}"
+    for plan in status.plans:
+        yield f"{plan.name}: {_counts(plan.counts)} on {plan.target}"
+    yield f"{'Stopped' if outcome.exit_code == 130 else 'Ended'} after {duration(outcome.seconds)}{cost}"
+    for evidence, meaning in _WEAK.items():
+        if weak := [task.id for task in status.tasks if task.evidence == evidence]:
+            yield f"Done with {meaning}: {_some(weak, _MOST_LISTED)}"
+    if needs := list(_needs(status.tasks)):
+        yield from ("Needs you:", *needs)
+    for plan in status.plans:
+        landed = any(task.commit and task.id.startswith(f"{plan.name}/") for task in status.tasks)
+        if landed and plan.target != plan.forked_from:
+            yield f"Read: towpath diff {plan.name}      Take the work: git merge {plan.target}"

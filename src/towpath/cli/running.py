@@ -1,0 +1,148 @@
+"""Subcommands that submit and run work."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import towpath
+from towpath.cli import pages, story
+from towpath.cli.common import TIERS, F, complain, options, print_json, project, reading, reporting, say
+
+if TYPE_CHECKING:
+    from towpath.api.submitting import Preview
+    from towpath.api.views import EventView
+    from towpath.core.events import Receipt
+
+
+def _submitting(function: F) -> F:
+    return options(
+        click.option("--name", help="The plan's name, if not that of its file."),
+        click.option("--onto", metavar="BRANCH", help="Land here, and not on towpath/NAME."),
+        click.option("--agent", multiple=True, metavar="NAME", help="The agent. Repeat it for a pool."),
+        click.option("--model", metavar="MODEL", help="The agent's model."),
+        click.option("--tier", type=TIERS, help="The tier that tasks start at."),
+        click.option(
+            "--priority", type=click.IntRange(-(10**9), 10**9), metavar="N", help="Higher goes first."
+        ),
+        click.option("--after", multiple=True, metavar="TASK", help="Start only once this task is done."),
+        click.option("--suite", metavar="CMD", help="Run this on whatever is about to land."),
+        click.option(
+            "--allow-red-base/--no-allow-red-base",
+            default=None,
+            help="Gate only on new failures until the suite is green.",
+        ),
+        click.option("--review/--no-review", default=None, help="Have each change reviewed."),
+        click.option("--budget", type=float, metavar="USD", help="Spend no more than this on the plan."),
+        click.option("--hold", is_flag=True, default=None, help="Start nothing until it is approved."),
+        click.option("--batch", metavar="NAME", help="Land the tasks together, in this batch."),
+        click.option(
+            "--batch-by",
+            type=click.Choice(["group", "plan"]),
+            help="Make a batch of each group, or the plan.",
+        ),
+        reading,
+    )(function)
+
+
+class _Narrator:
+    """Prints a run as it goes. If nobody reads any more, the run goes on without that."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._print: Callable[[str], None] | None = complain if as_json else say
+
+    def lines(self, lines: Iterable[str]) -> None:
+        try:
+            for line in lines:
+                if self._print:
+                    self._print(line)
+        except OSError:
+            self._print = None
+
+    def receipt(self, receipt: Receipt) -> None:
+        self.lines(pages.receipt_page(receipt))
+        for warning in receipt.warnings:
+            complain(f"warning: {warning}")
+
+    def event(self, event: EventView) -> None:
+        if story.is_news(event):
+            self.lines([story.line(event)])
+
+
+def _confirm(preview: Preview) -> bool:
+    for line in pages.preview_page(preview):
+        complain(line)
+    return click.confirm("Run it?", default=True, err=True)
+
+
+def _run(where: towpath.Project, files: Iterable[str], as_json: bool, **arguments: Any) -> int:
+    narrator = _Narrator(as_json)
+    outcome = where.run(*files, on_submit=narrator.receipt, on_event=narrator.event, **arguments)
+    narrator.lines(("", *pages.outcome_page(outcome)))
+    if as_json:
+        print_json(outcome.status)
+    return outcome.exit_code
+
+
+@click.command(epilog="Example: towpath run plan.md --agent claude --suite 'pytest -q'")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@_submitting
+@click.option("--slots", type=int, metavar="N", help="How many attempts may run at once.")
+@click.option("--until", metavar="07:00", help="Start no attempt later than this.")
+@click.option("--no-preflight", is_flag=True, help="Do not run set-up and the suite on the base first.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before a new plan's first run.")
+@reporting
+def run(files: tuple[str, ...], no_preflight: bool, yes: bool, as_json: bool, **arguments: Any) -> int:
+    """Submit plans, and supervise until nothing more can happen without a person.
+
+    \b
+    Exits 0 if all is done, 1 if a task failed, 2 on bad input,
+    4 if work waits for a person, and 130 if it was stopped.
+    """
+    asks = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return _run(
+        project(), files, as_json, preflight=not no_preflight, confirm=_confirm if asks else None, **arguments
+    )
+
+
+@click.command(epilog="Example: towpath add --text 'Fix the date test' --check 'pytest tests/test_dates.py'")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@click.option("--text", metavar="TEXT", help="Add this one task to the plan adhoc.")
+@click.option("--id", metavar="ID", help="Its id.")
+@click.option("--check", multiple=True, metavar="CMD", help="A check for it.")
+@_submitting
+@reporting
+def add(files: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Submit plans or one task, and start no supervisor."""
+    receipts = project().add(*files, **arguments)
+    for receipt in receipts:
+        _Narrator(as_json).receipt(receipt)
+    if as_json:
+        print_json({"plans": receipts})
+
+
+@click.command(epilog="Example: towpath demo")
+@reporting
+def demo(as_json: bool) -> int:
+    """Run an example plan in a scratch repository, with a scripted agent."""
+    root = towpath.make_demo()
+    # The user's own config could name a real agent, and the demo's worktrees belong with the demo.
+    os.environ.update(XDG_CONFIG_HOME=str(root.parent), TOWPATH_HOME=str(root.parent))
+    narrator = _Narrator(as_json)
+    narrator.lines(
+        [
+            "The agent in this demo is a script: no model, no account, no cost. All else is real.",
+            "It makes two mistakes. A check catches one, and the suite stops the other.",
+            "",
+        ]
+    )
+    exit_code = _run(towpath.Project(root), ["plan.md"], as_json)
+    narrator.lines(["", f"Look around: cd {root}; towpath why rename; git log --stat towpath/plan"])
+    return exit_code
+
+
+COMMANDS = (demo, run, add)

@@ -1,0 +1,74 @@
+"""`stats` as a table and as CSV."""
+
+from __future__ import annotations
+
+import io
+from typing import TYPE_CHECKING
+
+from towpath.cli.common import counted, duration, one_line, table
+
+if TYPE_CHECKING:
+    from towpath.api.stats import Stats, Sum
+
+
+def page(stats: Stats) -> list[str]:
+    total = stats.total
+    if not total.attempts:
+        return ["No attempt has ended yet."]
+    heading = (stats.by or "", "attempts", "time", "input", "cache read", "cache write", "output", "cost")
+    rows = [heading, *(_row(group.name or "(none)", group) for group in stats.groups), _row("total", total)]
+    lines = [*table(rows, indent="", right=range(1, len(heading))), ""]
+    if total.slot_use is not None:
+        lines.append(f"Slots were in use {total.slot_use:.0%} of the time.")
+    if total.suite_runs:
+        lines.append(
+            f"The suite ran {counted(total.suite_runs, 'time')}, for {duration(total.suite_seconds)}."
+        )
+    if total.attempts_without_cost:
+        lines.append(
+            f"The cost of {counted(total.attempts_without_cost, 'attempt')} is unknown, and is left out."
+        )
+    reasons = dict.fromkeys(attempt.usage_missing for attempt in stats.attempts if attempt.usage_missing)
+    return lines + [f"  {one_line(reason)}" for reason in list(reasons)[:5]]
+
+
+def _row(name: str, amounts: Sum) -> tuple[str, ...]:
+    tokens = (
+        amounts.input_tokens,
+        amounts.cache_read_tokens,
+        amounts.cache_write_tokens,
+        amounts.output_tokens,
+    )
+    return (
+        one_line(name, 50),
+        str(amounts.attempts),
+        duration(amounts.seconds),
+        *("?" if count is None else f"{count:,}" for count in tokens),
+        "?"
+        if amounts.usd is None
+        else f"${amounts.usd:,.2f}"
+        if amounts.usd >= 0.1
+        else f"${amounts.usd:.4f}",
+    )
+
+
+def as_csv(stats: Stats) -> str:
+    import csv
+
+    from towpath.api.stats import AttemptUsage, Sum
+
+    columns = ("name", *Sum.__struct_fields__) if stats.by else AttemptUsage.__struct_fields__
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow((stats.by, *columns[1:]) if stats.by else columns)
+    for record in stats.groups if stats.by else stats.attempts:
+        writer.writerow(_cell(getattr(record, column)) for column in columns)
+    return out.getvalue().removesuffix("\n")
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value, 1000)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

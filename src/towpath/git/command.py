@@ -1,0 +1,136 @@
+"""Running git: with no hooks, flushed to disk, and out of reach of signals meant for towpath."""
+
+import fcntl
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from towpath.core.errors import TowpathError
+
+DEADLINE = 30 * 60.0
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsync=loose-object,reference",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
+)
+_LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE")
+
+TOWPATH_EMAIL = "towpath@localhost"
+AS_TOWPATH = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "towpath"), ("EMAIL", TOWPATH_EMAIL))
+}
+"""The identity of commits that only carry work, and never land."""
+
+
+class GitError(TowpathError):
+    """A git call failed, so nothing is known."""
+
+
+def unlocated_environ() -> dict[str, str]:
+    """The environment, less what would point git at the user's checkout from anywhere."""
+    return {name: value for name, value in os.environ.items() if name not in _LOCATORS}
+
+
+@dataclass(frozen=True)
+class Answer:
+    code: int
+    out: bytes
+    error: str
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    lock: int | None = None
+
+    def with_env(self, **env: str) -> "Git":
+        return replace(self, env={**self.env, **env})
+
+    @contextmanager
+    def holding(self, path: Path) -> Iterator["Git"]:
+        """Hold a lock that git inherits. A git that outlives a killed supervisor then keeps the next one out."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield replace(self, lock=file.fileno())
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)
+
+    def ask(self, *args: str, input: bytes = b"") -> Answer:
+        """Run git, and leave its exit code to the caller."""
+        argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
+        env = {**unlocated_environ(), "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
+        try:
+            process = subprocess.Popen(
+                argv,
+                cwd=self.cwd,
+                env=env,
+                stdin=subprocess.PIPE if input else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                pass_fds=() if self.lock is None else (self.lock,),
+            )
+        except FileNotFoundError as error:
+            missing = (
+                "git is not on PATH; install git 2.38 or later"
+                if self.cwd.is_dir()
+                else f"{self.cwd} is gone"
+            )
+            raise GitError(missing) from error
+        try:
+            out, error_output = process.communicate(input or None, timeout=DEADLINE)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise GitError(f"git {_verb(args)} did not end within {DEADLINE / 60:.0f} minutes") from None
+        return Answer(process.returncode, out, error_output.decode(errors="replace").strip())
+
+    def run(self, *args: str, input: bytes = b"", ok: tuple[int, ...] = (0,)) -> Answer:
+        answer = self.ask(*args, input=input)
+        if answer.code not in ok:
+            raise GitError(f"git {_verb(args)} failed: {answer.error[-1000:] or f'exit {answer.code}'}")
+        return answer
+
+    def text(self, *args: str, input: bytes = b"") -> str:
+        return os.fsdecode(self.run(*args, input=input).out).removesuffix("\n")
+
+    def fields(self, *args: str, input: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return split_fields(self.run(*args, input=input).out)
+
+    def maybe(self, *args: str) -> str | None:
+        """The output of a command that exits 1 for "there is none"."""
+        answer = self.run(*args, ok=(0, 1))
+        return None if answer.code else os.fsdecode(answer.out).removesuffix("\n")
+
+
+def split_fields(out: bytes) -> list[str]:
+    return os.fsdecode(out).removesuffix("\0").split("\0") if out else []
+
+
+def join_fields(fields: Iterator[str] | list[str]) -> bytes:
+    return b"".join(os.fsencode(item) + b"\0" for item in fields)
+
+
+def printable(name: str) -> str:
+    """A file name or message as valid Unicode, whatever bytes it was made of."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _verb(args: tuple[str, ...]) -> str:
+    return next(arg for arg in args if arg != "-c" and "=" not in arg)

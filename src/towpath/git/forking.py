@@ -1,0 +1,105 @@
+"""What git must do for a submission: choose where the target begins, and save the files that the plan needs."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from towpath.core.changes import Layer
+from towpath.core.config import Land
+from towpath.core.errors import UsageError
+from towpath.core.tasks import Fork
+from towpath.git import trees
+from towpath.git.command import join_fields
+from towpath.git.repository import Repository
+from towpath.git.stacking import replay
+
+_PATHS_PER_CALL = 500
+
+
+class Footing(Struct, frozen=True):
+    """Where a target stands, and where it is to stand once the plan is accepted."""
+
+    target: str
+    old: str | None
+    new: str
+    fork: Fork
+
+
+def find_footing(repository: Repository, target: str, *, is_own: bool, stored: Fork | None) -> Footing:
+    """A plan's own branch is forked afresh if it has been merged, or if nothing has landed on it."""
+    head = repository.head()
+    branches = repository.branches()
+    tip, checkout = branches.get(target, (None, None))
+    here = Fork(head, repository.current_branch())
+    if tip is None:
+        _check_name(repository, target, branches)
+        return Footing(target, None, head, here)
+    if (
+        is_own
+        and checkout is None
+        and ((stored and stored.commit == tip) or _is_merged(repository, tip, head))
+    ):
+        return Footing(target, tip, head, here)
+    if stored:
+        return Footing(target, tip, tip, stored)
+    began = repository.git.maybe("merge-base", tip, head) if is_own else None
+    return Footing(target, tip, tip, Fork(began or tip, here.branch))
+
+
+def take_footing(repository: Repository, footing: Footing) -> None:
+    if footing.new != footing.old:
+        repository.move_branch(footing.target, footing.new, footing.old, "fork")
+
+
+def untracked(repository: Repository, paths: Iterable[str]) -> list[str]:
+    """The files among these, and in these folders, that are neither tracked nor ignored."""
+    names = [f":(literal){path}" for path in paths]
+    listing = ("ls-files", "--others", "--exclude-standard", "-z", "--")
+    calls = (names[start : start + _PATHS_PER_CALL] for start in range(0, len(names), _PATHS_PER_CALL))
+    return [
+        path for some in calls for path in repository.git.fields(*listing, *some) if not path.endswith("/")
+    ]
+
+
+def save_files(repository: Repository, plan: str, paths: list[str]) -> Layer | None:
+    """Keep these files of the checkout as they are now, as a layer over HEAD."""
+    if not paths:
+        return None
+    head = repository.head()
+    with trees.private_index(repository.git) as (git, _):
+        git.run("read-tree", head)
+        git.run("update-index", "--add", "--replace", "-z", "--stdin", input=join_fields(paths))
+        tree = git.text("write-tree")
+    if not trees.differences(repository.git, head, tree):
+        return None
+    snapshot = trees.carrier(repository.git, tree, head, message=f"towpath: files of the plan {plan}")
+    repository.git.run("update-ref", f"refs/towpath/plans/{plan}", snapshot)
+    return Layer(head, snapshot)
+
+
+def _is_merged(repository: Repository, tip: str, head: str) -> bool:
+    if repository.holds(head, tip):
+        return True
+    base = repository.git.maybe("merge-base", tip, head)
+    if base is None:
+        return False
+    # After a squash or a rebase, merging the branch again changes nothing.
+    merge = replay(repository.git, [Layer(base, tip)], head, Land())
+    return not merge.conflicts and not trees.differences(repository.git, head, merge.tree)
+
+
+def _check_name(repository: Repository, target: str, branches: Iterable[str]) -> None:
+    if (
+        target.startswith("-")
+        or target == "HEAD"
+        or repository.git.ask("check-ref-format", f"refs/heads/{target}").code
+    ):
+        raise UsageError(
+            f"{target!r} cannot be a branch's name.\n  Fix: give --onto a name such as towpath/work"
+        )
+    for other in branches:
+        if other.startswith(f"{target}/") or target.startswith(f"{other}/"):
+            raise UsageError(
+                f"Git cannot have a branch {target} beside the branch {other}.\n"
+                f"  Fix: rename {other}, or choose another target with --onto"
+            )

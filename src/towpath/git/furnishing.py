@@ -1,0 +1,145 @@
+"""What a worktree holds beyond its commit: copied files, files saved with the plan, and what set-up wrote.
+
+All of it is noted, so that a snapshot can leave it out.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from towpath.core import config
+from towpath.core.changes import Layer
+from towpath.core.effects import Prepared
+from towpath.core.paths import covers, matcher
+from towpath.git import trees
+from towpath.git.command import Git, join_fields, printable
+from towpath.git.trees import ABSENT, Difference, Entry
+from towpath.git.worktree import Worktree
+
+
+class Furnishing(Struct, omit_defaults=True):
+    effect: str | None = None
+    """The effect that last reset the worktree. If it is issued again, it must not reset under its own set-up."""
+    prepared: Prepared | None = None
+    stale: tuple[str, ...] = ()
+    copied: tuple[str, ...] = ()
+    laid: dict[str, Entry] = field(default_factory=dict)
+    setup: str | None = None
+    """Stands for the last set-up that succeeded here."""
+    setup_wrote: tuple[Difference, ...] = ()
+    before_setup: str | None = None
+    """The worktree's tree as set-up found it, while set-up is due."""
+
+    def covers(self, difference: Difference) -> bool:
+        """Whether this difference is towpath's doing and not the agent's."""
+        is_copy = any(covers(path, difference.path) for path in self.copied)
+        return is_copy or self.laid.get(printable(difference.path)) == difference.after
+
+
+def notes_file(worktree: Worktree) -> Path:
+    return worktree.git_dir / "towpath.json"
+
+
+def read(worktree: Worktree) -> Furnishing:
+    try:
+        return msgspec.json.decode(notes_file(worktree).read_bytes(), type=Furnishing)
+    except FileNotFoundError:
+        return Furnishing()
+
+
+def write(worktree: Worktree, furnishing: Furnishing) -> None:
+    draft = notes_file(worktree).with_suffix(".new")
+    draft.write_bytes(msgspec.json.encode(furnishing))
+    draft.replace(notes_file(worktree))
+
+
+def furnish(
+    worktree: Worktree, git: Git, start: str, saved: Sequence[Layer], settings: config.Worktree
+) -> Furnishing:
+    """Furnish a worktree that was just reset. If set-up is due, `before_setup` is set."""
+    old = read(worktree)
+    new = Furnishing(copied=_copy(worktree, settings.copy))
+    for layer in saved:
+        _lay(git, new, _applicable(git, start, trees.differences(git, layer.base, layer.snapshot)))
+    if settings.setup:
+        still_apply = _applicable(git, start, old.setup_wrote)
+        if old.setup == setup_key(git, settings) and len(still_apply) == len(old.setup_wrote):
+            new.setup, new.setup_wrote = old.setup, old.setup_wrote
+            _lay(git, new, still_apply)
+        else:
+            new.before_setup = working_tree(worktree, git)
+    return new
+
+
+def note_setup(worktree: Worktree, git: Git, furnishing: Furnishing, settings: config.Worktree) -> None:
+    if furnishing.before_setup:
+        wrote = trees.differences(git, furnishing.before_setup, working_tree(worktree, git))
+        furnishing.setup_wrote = tuple(Difference(printable(d.path), d.before, d.after) for d in wrote)
+        furnishing.laid |= {difference.path: difference.after for difference in furnishing.setup_wrote}
+        furnishing.setup, furnishing.before_setup = setup_key(git, settings), None
+    write(worktree, furnishing)
+
+
+def setup_key(git: Git, settings: config.Worktree) -> str:
+    entries = git.fields("ls-files", "--stage", "-z") if settings.setup_when else []
+    matters = matcher(settings.setup_when)
+    watched = [entry for entry in entries if matters(entry.split("\t", 1)[1])]
+    return hashlib.sha256(join_fields([settings.setup or "", *watched])).hexdigest()
+
+
+def working_tree(worktree: Worktree, git: Git) -> str:
+    """The tree of all that is not ignored, through a private index. The worktree's own stays as it is."""
+    with trees.private_index(git) as (private, index):
+        if (worktree.git_dir / "index").is_file():
+            # With its times, the copy spares git from reading the files that have not changed.
+            shutil.copy2(worktree.git_dir / "index", index)
+        else:
+            private.run("read-tree", "HEAD")
+        private.run("-c", "core.safecrlf=false", "-c", "core.fsyncMethod=batch", "add", "--all")
+        return private.text("write-tree")
+
+
+def _copy(worktree: Worktree, patterns: Iterable[str]) -> tuple[str, ...]:
+    root = worktree.repository.root
+    sources = [source for pattern in patterns for source in root.glob(pattern) if source.exists()]
+    for source in sources:
+        copy = worktree.path / source.relative_to(root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if copy.is_symlink() or copy.is_file():
+            copy.unlink()
+        elif copy.is_dir():
+            shutil.rmtree(copy)
+        if source.is_dir():
+            shutil.copytree(source, copy, symlinks=True)
+        else:
+            shutil.copy2(source, copy)
+    return tuple(printable(source.relative_to(root).as_posix()) for source in sources)
+
+
+def _applicable(git: Git, start: str, differences: Sequence[Difference]) -> list[Difference]:
+    """Those whose path is still as it was, so that landed work is never covered up."""
+    plain = [difference for difference in differences if "\n" not in difference.path]
+    if not plain:
+        return []
+    names = join_fields([f"{start}:{difference.path}" for difference in plain]).replace(b"\0", b"\n")
+    found = git.text("cat-file", "--batch-check=%(objectname)", input=names).split("\n")
+    return [
+        difference
+        for difference, id in zip(plain, found, strict=True)
+        if id == difference.before.id or (id.endswith(" missing") and difference.before.mode == ABSENT)
+    ]
+
+
+def _lay(git: Git, furnishing: Furnishing, differences: Sequence[Difference]) -> None:
+    furnishing.laid |= {printable(difference.path): difference.after for difference in differences}
+    for difference in differences:
+        if difference.after.mode == ABSENT:
+            (git.cwd / difference.path).unlink(missing_ok=True)
+    if present := [(d.path, d.after) for d in differences if d.after.mode != ABSENT]:
+        with trees.private_index(git) as (private, _):
+            trees.set_entries(private, present)
+            private.run("checkout-index", "--force", "--all")

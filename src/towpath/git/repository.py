@@ -1,0 +1,114 @@
+"""The user's repository: where things are, and what its branches hold."""
+
+import hashlib
+import os
+import re
+import threading
+from pathlib import Path
+
+from towpath.core.changes import TASK_TRAILER, TITLE_TRAILER
+from towpath.core.errors import UsageError
+from towpath.git.command import Git, GitError
+
+OLDEST_GIT = (2, 38)
+REPOSITORY_VARIABLE = "TOWPATH_REPOSITORY"
+"""In a job's environment, the git directory of the repository that it works for."""
+
+
+class Repository:
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise UsageError(f"{path} is not a folder.")
+        answer = Git(path).ask("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        if answer.code:
+            raise UsageError(
+                f"{path.resolve()} is not in a git checkout ({answer.error.splitlines()[0]}).\n"
+                "  Fix: run towpath in your project, name it with -C DIR, or start one with `git init`"
+            )
+        root, common_dir = os.fsdecode(answer.out).splitlines()[-2:]
+        self.root, self.common_dir = Path(root), (path / common_dir).resolve()
+        self.git = Git(self.root)
+        self.state_dir = self.common_dir / "towpath"
+        self.id = hashlib.sha256(os.fsencode(self.common_dir)).hexdigest()[:12]
+        self.worktree_list = threading.Lock()
+        """Git reads its list of worktrees unlocked, so nothing may add to it meanwhile."""
+
+    def lock_file(self, name: str) -> Path:
+        return self.state_dir / "locks" / name
+
+    def saved_plan(self, plan: str, file: str) -> Path:
+        """Where the copy of a plan file from outside the checkout is kept."""
+        return self.state_dir / "plans" / plan / Path(file).name
+
+    def check_usable(self) -> None:
+        """Refuse now what would otherwise fail at the first landing."""
+        version = self.git.text("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+            raise UsageError(f"This is {version}.\n  Fix: install git 2.38 or later")
+        if self.git.ask("var", "GIT_COMMITTER_IDENT").code:
+            raise UsageError(
+                "Git does not know who you are, and work lands under your name.\n"
+                '  Fix: git config user.name "Your Name" && git config user.email you@example.com'
+            )
+
+    def head(self) -> str:
+        commit = self.git.maybe("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+        if commit is None:
+            raise UsageError(
+                'This repository has no commit to start from.\n  Fix: git commit --allow-empty -m "Start"'
+            )
+        return commit
+
+    def current_branch(self) -> str | None:
+        ref = self.git.maybe("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def tip(self, branch: str) -> str | None:
+        return self.git.maybe("rev-parse", "--quiet", "--verify", f"refs/heads/{branch}^{{commit}}")
+
+    def holds(self, commit: str, ancestor: str) -> bool:
+        if commit == ancestor:
+            return True
+        answer = self.git.ask("merge-base", "--is-ancestor", ancestor, commit)
+        # Git fails outright on a commit that it has pruned, and no history holds one of those.
+        if answer.code > 1 and self.git.maybe("rev-parse", "--quiet", "--verify", f"{ancestor}^{{commit}}"):
+            raise GitError(f"git merge-base failed: {answer.error}")
+        return answer.code == 0
+
+    def branches(self) -> dict[str, tuple[str, Path | None]]:
+        """Each branch's tip, and where it is checked out."""
+        return self._branches("refs/heads/")
+
+    def branch(self, name: str) -> tuple[str | None, Path | None]:
+        return self._branches(f"refs/heads/{name}").get(name, (None, None))
+
+    def _branches(self, pattern: str) -> dict[str, tuple[str, Path | None]]:
+        with self.worktree_list:
+            lines = self.git.text(
+                "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", pattern
+            )
+        rows = (line.split(" ", 2) for line in lines.split("\n") if line.startswith("refs/heads/"))
+        return {ref.removeprefix("refs/heads/"): (tip, Path(at) if at else None) for ref, tip, at in rows}
+
+    def move_branch(self, branch: str, commit: str, old: str | None, why: str) -> None:
+        self.git.run("update-ref", "-m", f"towpath: {why}", f"refs/heads/{branch}", commit, old or "")
+
+    def landed_tasks(self, commit: str, plan: str) -> dict[tuple[str, str], str]:
+        """The newest commit for each task id and title hash of a plan, in this history."""
+        marker = f"{TASK_TRAILER}: {plan}/"
+        fields = self.git.fields(
+            "log", "-z", "--format=%H%n%B", "--fixed-strings", f"--grep={marker}", commit, "--"
+        )
+        pattern = re.compile(rf"^{re.escape(marker)}(\S+)\n{TITLE_TRAILER}: (\w+)$", re.MULTILINE)
+        return {
+            found: entry.partition("\n")[0] for entry in reversed(fields) for found in pattern.findall(entry)
+        }
+
+    def uncommitted(self) -> list[str]:
+        """The tracked files that differ from HEAD."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        return [entry[3:] for entry in self.git.fields(*status)]
+
+    def diff(self, before: str, after: str) -> str:
+        options = ("--patch", "--find-renames", "--no-color")
+        return self.git.run("diff-tree", "-r", *options, before, after).out.decode(errors="surrogateescape")

@@ -1,0 +1,89 @@
+"""Moving a target to a tested commit, by compare-and-swap."""
+
+from pathlib import Path
+
+from towpath.core.effects import Land, Landed, TargetDirty, TargetMoved
+from towpath.git.command import Git
+from towpath.git.repository import Repository
+from towpath.git.worktree import is_pooled
+
+_IN_PROGRESS = {
+    "rebase-merge/head-name": "rebased",
+    "rebase-apply/head-name": "rebased",
+    "BISECT_START": "bisected",
+}
+
+
+def missing(target: str, commit: str | None) -> TargetDirty:
+    return TargetDirty(
+        why=f"the branch {target} is gone; bring it back with `git branch {target} {commit or 'HEAD'}`"
+    )
+
+
+def land(repository: Repository, effect: Land) -> Landed | TargetMoved | TargetDirty:
+    with repository.git.holding(repository.lock_file("landing")) as git:
+        tip, checkout = repository.branch(effect.target)
+        if tip != effect.base:
+            return _outcome(repository, effect, tip, "")
+        if why := _in_use(repository, effect.target, checkout):
+            return TargetDirty(why=why)
+        if checkout and checkout.is_dir():
+            error = _fast_forward(Git(checkout, lock=git.lock), effect)
+            refusal = (
+                f"{effect.target} is checked out in {checkout}, where git will not fast-forward it: {error}"
+            )
+        else:
+            ref = f"refs/heads/{effect.target}"
+            answer = git.ask("update-ref", "-m", "towpath: land", ref, effect.commit, effect.base)
+            if not answer.code:
+                return Landed()
+            refusal = f"git will not move {effect.target}: {_gist(answer.error)}"
+        return _outcome(repository, effect, repository.tip(effect.target), refusal)
+
+
+def _outcome(
+    repository: Repository, effect: Land, tip: str | None, refusal: str
+) -> Landed | TargetMoved | TargetDirty:
+    if tip is None:
+        return missing(effect.target, effect.base)
+    if tip == effect.base:
+        return TargetDirty(why=refusal)
+    return Landed() if repository.holds(tip, effect.commit) else TargetMoved()
+
+
+def _in_use(repository: Repository, target: str, checkout: Path | None) -> str | None:
+    if checkout and is_pooled(repository, checkout):
+        return f"an agent has checked out {target} in {checkout}"
+    for git_dir in (repository.common_dir, *(repository.common_dir / "worktrees").glob("*")):
+        for name, verb in _IN_PROGRESS.items():
+            try:
+                branch = (git_dir / name).read_text(errors="replace").strip()
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if branch.removeprefix("refs/heads/") == target:
+                return f"{target} is being {verb}"
+    return None
+
+
+def _fast_forward(git: Git, effect: Land) -> str:
+    """Give git's complaint, if it has one."""
+    if git.text("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split() != [
+        effect.base,
+        f"refs/heads/{effect.target}",
+    ]:
+        return "its HEAD has just moved"
+    options = (
+        "--ff-only",
+        "--no-overwrite-ignore",
+        "--no-autostash",
+        "--no-squash",
+        "--no-verify-signatures",
+    )
+    answer = git.ask(
+        "-c", f"branch.{effect.target}.mergeOptions=", "merge", "--quiet", *options, effect.commit
+    )
+    return _gist(answer.error)
+
+
+def _gist(error: str) -> str:
+    return " ".join(error.partition("\n\n")[0].split())[:500]

@@ -1,0 +1,61 @@
+"""Comparing and editing trees with no checkout."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from towpath.git.command import AS_TOWPATH, Git, join_fields
+
+ABSENT = "000000"
+GITLINK = "160000"
+
+
+class Entry(Struct, frozen=True):
+    mode: str
+    id: str
+
+
+class Difference(Struct, frozen=True):
+    path: str
+    before: Entry
+    after: Entry
+
+
+def differences(git: Git, before: str, after: str) -> list[Difference]:
+    fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after)
+    found = []
+    for summary, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = summary.lstrip(":").split()
+        found.append(Difference(path, Entry(old_mode, old_id), Entry(new_mode, new_id)))
+    return found
+
+
+@contextmanager
+def private_index(git: Git) -> Iterator[tuple[Git, Path]]:
+    """Git with an empty index of its own, and that index's path."""
+    with tempfile.TemporaryDirectory(prefix="towpath-") as folder:
+        index = Path(folder, "index")
+        yield git.with_env(GIT_INDEX_FILE=str(index)), index
+
+
+def set_entries(git: Git, entries: Iterable[tuple[str, Entry]]) -> None:
+    lines = [f"{entry.mode} {entry.id}\t{path}" for path, entry in entries]
+    git.run("update-index", "--add", "--replace", "-z", "--index-info", input=join_fields(lines))
+
+
+def edited(git: Git, tree: str, entries: Iterable[tuple[str, Entry]]) -> str:
+    with private_index(git) as (private, _):
+        private.run("read-tree", tree)
+        set_entries(private, entries)
+        return private.text("write-tree")
+
+
+def carrier(git: Git, tree: str, *parents: str, message: str = "towpath: saved work") -> str:
+    """A commit that only carries a tree."""
+    options = (word for parent in parents for word in ("-p", parent))
+    return git.with_env(**AS_TOWPATH).text(
+        "commit-tree", "--no-gpg-sign", *options, "-m", message, f"{tree}^{{tree}}"
+    )

@@ -1,0 +1,146 @@
+"""One pooled worktree: on a detached HEAD, outside the repository's folder."""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from towpath.git.command import Git
+from towpath.git.repository import Repository
+
+_PREFIX = "towpath-"
+_HALF_DONE = (
+    "index.lock",
+    "HEAD.lock",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "BISECT_START",
+    "info/sparse-checkout",
+)
+
+
+def home() -> Path:
+    if chosen := os.environ.get("TOWPATH_HOME"):
+        return Path(chosen).resolve()
+    from platformdirs import user_state_path
+
+    return user_state_path("towpath").resolve()
+
+
+def is_pooled(repository: Repository, path: Path) -> bool:
+    return path.name.startswith(_PREFIX) and path.parent.name.endswith(repository.id)
+
+
+class Worktree:
+    def __init__(self, repository: Repository, name: str) -> None:
+        self.repository, self.name = repository, name
+        self.git_dir = repository.common_dir / "worktrees" / (_PREFIX + name)
+
+    @cached_property
+    def path(self) -> Path:
+        """Where git says it is, since the state directory may have been another when it was made."""
+        try:
+            return (self.git_dir / (self.git_dir / "gitdir").read_text().removesuffix("\n")).resolve().parent
+        except FileNotFoundError:
+            folder = re.sub(r"[^\w.-]+", "-", self.repository.common_dir.parent.name)[:40]
+            return home() / "worktrees" / f"{folder}-{self.repository.id}" / self.git_dir.name
+
+    @property
+    def git(self) -> Git:
+        """It names its git directory, so that a worktree whose `.git` was removed never finds another."""
+        return Git(self.path, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)})
+
+    @contextmanager
+    def locked(self) -> Iterator[Git]:
+        with self.git.holding(self.repository.lock_file(self.name)) as git:
+            yield git
+
+    def head(self, git: Git) -> str | None:
+        """Its commit. An agent may have left it on a branch, or on none."""
+        text = (self.git_dir / "HEAD").read_text(errors="replace").strip()
+        if re.fullmatch(r"[0-9a-f]{40,64}", text):
+            return text
+        return git.maybe("rev-parse", "--quiet", "--verify", "HEAD")
+
+    def reset(self, git: Git, commit: str) -> None:
+        """Make it hold exactly this commit, but for ignored files."""
+        is_new = not self._is_sound()
+        if is_new:
+            self._add(git, commit)
+        git.run("-c", "core.sparseCheckout=false", "checkout", "--quiet", "--force", "--detach", commit)
+        if not is_new and git.ask("clean", "-ffdq").code:
+            _make_writable(self.path)
+            git.run("clean", "-ffdq")
+        _update_submodules(git, self.repository.common_dir)
+
+    def remove(self) -> None:
+        with self.locked():
+            self._delete()
+        self.repository.lock_file(self.name).unlink(missing_ok=True)
+
+    def _is_sound(self) -> bool:
+        exists = (self.path / ".git").is_file() and (self.git_dir / "index").is_file()
+        return exists and not any((self.git_dir / name).exists() for name in _HALF_DONE)
+
+    def _add(self, git: Git, commit: str) -> None:
+        self._delete()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        adding = (
+            "-c",
+            "core.sparseCheckout=false",
+            "worktree",
+            "add",
+            "--quiet",
+            "--detach",
+            "--no-checkout",
+        )
+        with self.repository.worktree_list:
+            Git(self.repository.root, lock=git.lock).run(*adding, str(self.path), commit)
+
+    def _delete(self) -> None:
+        # Not `git worktree prune`, which would also forget the user's own worktrees on a disk that is away.
+        if self.path.exists():
+            _make_writable(self.path)
+            shutil.rmtree(self.path)
+        if self.git_dir.exists():
+            with self.repository.worktree_list:
+                shutil.rmtree(self.git_dir)
+
+
+def _make_writable(top: Path) -> None:
+    """Some tools leave read-only folders, whose files cannot be removed."""
+    for folder, inner, _ in os.walk(top):
+        for path in (Path(folder, name) for name in inner):
+            mode = path.lstat().st_mode
+            if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+                path.chmod(mode | stat.S_IRWXU)
+
+
+def submodules(git: Git) -> dict[str, str]:
+    """The path of each submodule, by its name."""
+    if not (git.cwd / ".gitmodules").is_file():
+        return {}
+    listing = git.maybe("config", "--file", ".gitmodules", "--null", "--get-regexp", r"^submodule\..*\.path$")
+    rows = (row.split("\n", 1) for row in (listing or "").split("\0") if "\n" in row)
+    return {key.removeprefix("submodule.").removesuffix(".path"): path for key, path in rows}
+
+
+def _update_submodules(git: Git, source: Path) -> None:
+    """Clone from the user's own copy where there is one: it needs no network, and has their unpushed commits."""
+    outer = Git(git.cwd, lock=git.lock)
+    for name, path in submodules(outer).items():
+        if not outer.text("ls-files", "--stage", "--", f":(literal){path}").startswith("160000"):
+            continue
+        local = source / "modules" / name
+        settings = ["-c", f"submodule.{name}.active=true"]
+        if local.is_dir():
+            settings += ["-c", f"submodule.{name}.url={local}", "-c", "protocol.file.allow=always"]
+        outer.run(*settings, "submodule", "update", "--quiet", "--checkout", "--force", "--", path)
+        inner = Git(git.cwd / path, lock=git.lock)
+        inner.run("clean", "-ffdq")
+        _update_submodules(inner, local)

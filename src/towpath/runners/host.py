@@ -1,0 +1,104 @@
+"""The machine that jobs run on: where their folders are, and what environment they get."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from towpath.core.config import Config
+from towpath.git.command import unlocated_environ
+from towpath.git.repository import REPOSITORY_VARIABLE, Repository
+from towpath.git.worktree import Worktree
+from towpath.runners.job import Ending, Job
+from towpath.runners.ports import Ports
+from towpath.runners.python_path import Editable
+
+_OF_ONE_JOB = (
+    "TOWPATH_PLAN",
+    "TOWPATH_TASK",
+    "TOWPATH_ROLE",
+    "TOWPATH_TIER",
+    "TOWPATH_GENERATION",
+    "TOWPATH_ATTEMPT",
+)
+_USERS_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "UV_SYSTEM_PYTHON", "PIP_USER")
+
+
+def find_job(repository: Repository, id: str) -> Job:
+    return Job(repository.state_dir / "jobs", id)
+
+
+class Host:
+    def __init__(self, repository: Repository, config: Callable[[], Config], editable: Editable) -> None:
+        self.repository, self.ports = repository, Ports()
+        self._config, self._editable = config, editable
+
+    @property
+    def config(self) -> Config:
+        return self._config()
+
+    def job(self, id: str) -> Job:
+        return find_job(self.repository, id)
+
+    def worktree(self, name: str) -> Worktree:
+        return Worktree(self.repository, name)
+
+    def environment(self, worktree: Worktree, *, installs: bool = False) -> dict[str, str]:
+        """With `installs`, the user's own Python environment is out of reach."""
+        env = {name: value for name, value in unlocated_environ().items() if name not in _OF_ONE_JOB}
+        env[REPOSITORY_VARIABLE] = str(self.repository.common_dir)
+        path = env.get("PATH", os.defpath).split(os.pathsep)
+        if installs:
+            path = [_outside_environment(folder) for folder in path]
+            env = {name: value for name, value in env.items() if name not in _USERS_ENVIRONMENT}
+            env["PIP_REQUIRE_VIRTUALENV"] = "1"
+        own = worktree.path / ".venv"
+        if self.config.worktree.setup and (installs or own.is_dir()):
+            path.insert(0, str(own / "bin"))
+            env |= {} if installs else {"VIRTUAL_ENV": str(own)}
+        env["PATH"] = os.pathsep.join(path)
+        if folders := [str(worktree.path / folder) for folder in self._editable.folders]:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, (*folders, env.get("PYTHONPATH"))))
+        return env
+
+    async def run_command(
+        self,
+        job: Job,
+        command: str,
+        worktree: Worktree,
+        stop: asyncio.Event,
+        *,
+        env: Mapping[str, str] | None = None,
+        installs: bool = False,
+    ) -> Ending:
+        """Run a shell command under the deadline for checks, or attach to it if it has been started."""
+
+        def start() -> None:
+            environment = self.environment(worktree, installs=installs) | dict(env or {})
+            job.start(["/bin/sh", "-c", command], worktree.path, environment, port=self.ports.take(job.id))
+
+        try:
+            await self.ensure_started(job, start, stop)
+            return await job.follow(stop, grace=self.grace, deadline=self.config.timeouts.check)
+        finally:
+            self.ports.give_back(job.id)
+
+    async def ensure_started(self, job: Job, start: Callable[[], None], stop: asyncio.Event) -> None:
+        if stop.is_set():
+            job.forbid()
+        if job.pid is None:
+            await asyncio.to_thread(start)
+        if job.has_started:
+            self.ports.note(job.id, job.record().port)
+
+    def grace(self) -> float:
+        return self.config.timeouts.grace
+
+
+def _outside_environment(folder: str) -> str:
+    """For the `bin` of a virtual environment, that of the Python which it was made from."""
+    settings = Path(folder).parent / "pyvenv.cfg"
+    if not settings.is_file():
+        return folder
+    lines = (line.partition("=") for line in settings.read_text(errors="replace").splitlines())
+    return next((value.strip() for key, _, value in lines if key.strip() == "home"), os.defpath)

@@ -1,0 +1,1 @@
+"""SQLite: the records and the journal, written in one transaction."""

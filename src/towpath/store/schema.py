@@ -1,0 +1,66 @@
+"""The store's tables, and how an older store becomes the current one."""
+
+import secrets
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+APPLICATION_ID = 0x746F7770
+
+MIGRATIONS: list[str] = [
+    """
+    CREATE TABLE identity (id TEXT NOT NULL);
+    CREATE TABLE records (
+        kind TEXT NOT NULL,
+        key  TEXT NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (kind, key)
+    );
+    CREATE TABLE journal (
+        seq  INTEGER PRIMARY KEY,
+        at   REAL NOT NULL,
+        type TEXT NOT NULL,
+        task TEXT,
+        data TEXT NOT NULL
+    );
+    CREATE INDEX journal_by_type ON journal (type);
+    CREATE TABLE mentions (
+        task TEXT NOT NULL,
+        seq  INTEGER NOT NULL REFERENCES journal,
+        PRIMARY KEY (task, seq)
+    ) WITHOUT ROWID;
+    """,
+]
+"""Script number n turns a store of version n into one of version n + 1. None is ever edited once released."""
+
+
+def current_version() -> int:
+    return len(MIGRATIONS)
+
+
+def create(path: Path) -> None:
+    """Make a store that appears whole or not at all. So a file that is not whole is known to be damaged."""
+    draft = path.with_suffix(".new")
+    for leftover in (draft, *path.parent.glob(f"{path.stem}.*-*")):
+        leftover.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+        naming = f"INSERT INTO identity VALUES ('{secrets.token_hex(3)}'); PRAGMA application_id = {APPLICATION_ID};"
+        _upgrade(connection, 0, naming)
+        connection.execute("PRAGMA journal_mode = WAL")
+    draft.replace(path)
+
+
+def migrate(connection: sqlite3.Connection, path: Path, version: int) -> None:
+    with closing(sqlite3.connect(path.with_suffix(f".v{version}.bak"))) as backup:
+        connection.backup(backup)
+    _upgrade(connection, version)
+
+
+def _upgrade(connection: sqlite3.Connection, version: int, more: str = "") -> None:
+    scripts = "".join(MIGRATIONS[version:])
+    try:
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {scripts} {more} PRAGMA user_version = {current_version()}; COMMIT;"
+        )
+    finally:
+        connection.rollback()

@@ -1,0 +1,198 @@
+"""Loading the state, committing a step, and reading the journal."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from towpath.core import indexes
+from towpath.core.errors import TowpathError
+from towpath.core.state import Entry, State
+from towpath.core.timers import Moment
+from towpath.store import schema
+
+FILE_NAME = "state.db"
+_PAGE = 2000
+
+
+class StoreError(TowpathError):
+    """The store cannot be read or written."""
+
+
+class Outdated(StoreError):
+    """The store needs a migration, which only the holder of the lock may run."""
+
+
+class Event(Struct, frozen=True):
+    """A journal entry as it is stored."""
+
+    seq: int
+    at: float
+    type: str
+    task: str | None
+    data: dict[str, Any]
+
+
+def now() -> Moment:
+    return Moment(time.time(), time.monotonic())
+
+
+def disk_full(where: object) -> StoreError:
+    return StoreError(
+        f"The disk is full, or cannot be written ({where}). towpath has stopped starting work, and nothing is "
+        "lost.\n  Fix: free some space, then: towpath run"
+    )
+
+
+class Store:
+    """One connection. Only the holder of the repository's lock opens it as the writer."""
+
+    def __init__(self, state_dir: Path, *, writer: bool) -> None:
+        self.path = state_dir / FILE_NAME
+        with self._errors():
+            if writer and not self.path.exists():
+                schema.create(self.path)
+            self._db = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=30
+            )
+            try:
+                self._open(writer)
+            except BaseException:
+                self._db.close()
+                raise
+
+    @staticmethod
+    def exists(state_dir: Path) -> bool:
+        return (state_dir / FILE_NAME).exists()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def _open(self, writer: bool) -> None:
+        version, owner = (
+            self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id")
+        )
+        if version > schema.current_version():
+            raise StoreError(
+                f"{self.path} was written by a newer towpath (format {version}), and is left untouched.\n"
+                "  Fix: upgrade towpath"
+            )
+        if owner != schema.APPLICATION_ID or version < 1:
+            raise self._damaged("it is not a towpath store")
+        self._db.execute("PRAGMA synchronous = FULL" if writer else "PRAGMA query_only = ON")
+        if version < schema.current_version():
+            if not writer:
+                raise Outdated(
+                    f"{self.path} has an older format.\n  Fix: stop the older towpath that is running"
+                )
+            schema.migrate(self._db, self.path, version)
+
+    def load(self) -> State:
+        with self._errors(), self._transaction("BEGIN"):
+            state = State(self._db.execute("SELECT id FROM identity").fetchone()[0], now())
+            for kind, table in state.tables.items():
+                decode = msgspec.json.Decoder(table.kind).decode
+                rows = self._db.execute("SELECT key, body FROM records WHERE kind = ?", (kind,))
+                table.rows = {key: decode(body) for key, body in rows}
+        try:
+            indexes.rebuild(state)
+        except KeyError as error:
+            raise self._damaged(f"the record {error} is missing") from error
+        return state
+
+    def commit(self, state: State, entries: Sequence[Entry]) -> None:
+        """Write the changed records and the journal entries of one step, all or nothing."""
+        tables = {kind: table for kind, table in state.tables.items() if table.changed}
+        if not tables and not entries:
+            return
+        with self._errors(), self._transaction("BEGIN IMMEDIATE"):
+            for kind, table in tables.items():
+                kept = ((kind, key, _json(table.rows[key])) for key in table.changed if key in table)
+                upsert = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+                self._db.executemany(upsert, kept)
+                dropped = ((kind, key) for key in table.changed if key not in table)
+                self._db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", dropped)
+            numbered = list(enumerate(entries, self.last_seq() + 1)) if entries else []
+            rows = (
+                (seq, state.now.wall, entry.type, entry.task, _json(entry.data)) for seq, entry in numbered
+            )
+            self._db.executemany("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", rows)
+            mentions = ((task, seq) for seq, entry in numbered for task in _mentioned(entry))
+            self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
+        for table in tables.values():
+            table.changed.clear()
+
+    def last_seq(self) -> int:
+        with self._errors():
+            return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0])
+
+    def events(self, *, after: int = 0, task: str | None = None, type: str | None = None) -> Iterator[Event]:
+        """Read in pages, so that a slow reader holds no transaction open."""
+        source = "journal" if task is None else "mentions JOIN journal USING (seq)"
+        filters = {"mentions.task": task, "type": type}
+        wanted = {column: value for column, value in filters.items() if value is not None}
+        conditions = "".join(f" AND {column} = ?" for column in wanted)
+        query = f"SELECT seq, at, type, journal.task, data FROM {source} WHERE seq > ?{conditions} ORDER BY seq LIMIT ?"
+        while True:
+            with self._errors():
+                rows = self._db.execute(query, (after, *wanted.values(), _PAGE)).fetchall()
+                page = [
+                    Event(seq, at, kind, key, msgspec.json.decode(data)) for seq, at, kind, key, data in rows
+                ]
+            yield from page
+            if len(page) < _PAGE:
+                return
+            after = page[-1].seq
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        self._db.execute(begin)
+        try:
+            yield
+            self._db.execute("COMMIT")
+        finally:
+            self._db.rollback()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise disk_full(f"{self.path}: {error}") from error
+            if code in (
+                sqlite3.SQLITE_BUSY,
+                sqlite3.SQLITE_CANTOPEN,
+                sqlite3.SQLITE_READONLY,
+                sqlite3.SQLITE_PERM,
+            ):
+                fix = "see that you may write there, and that no other program holds it open"
+                raise StoreError(f"{self.path} cannot be used: {error}.\n  Fix: {fix}") from error
+            raise self._damaged(str(error)) from error
+        except msgspec.DecodeError as error:
+            raise self._damaged(str(error)) from error
+
+    def _damaged(self, why: str) -> StoreError:
+        return StoreError(
+            f"{self.path} is damaged: {why}. It is left as it is.\n"
+            "  Fix: restore it from a backup, or move it aside and run your plans again. Landed tasks are "
+            "recognised from git, and all other work is kept under refs/towpath/saved/."
+        )
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _mentioned(entry: Entry) -> set[str]:
+    """The tasks whose story an entry is part of."""
+    return {*entry.data.get("tasks", ()), *([entry.task] if entry.task else [])}

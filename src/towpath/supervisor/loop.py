@@ -1,0 +1,203 @@
+"""Supervising until nothing more can happen without a person, or applying one command with no supervisor."""
+
+import asyncio
+import os
+import resource
+import signal
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from towpath.core import explain
+from towpath.core.config import MAX_SLOTS, Config
+from towpath.core.errors import TowpathError, UsageError
+from towpath.core.events import Command, Configure, LookAgain, Reply, Run, Start, Stop, Tick, Warn
+from towpath.core.mode import Mode
+from towpath.git.repository import Repository
+from towpath.runners.python_path import Editable
+from towpath.store.store import Store
+from towpath.supervisor import channel
+from towpath.supervisor.channel import AtRest, Request, Response
+from towpath.supervisor.engine import Engine
+from towpath.supervisor.wakefulness import Wakefulness
+
+T = TypeVar("T")
+
+_LOOK_AT_CONFIG = 1.0
+"""Also bounds every sleep, so that timers are not late after the machine was suspended."""
+
+
+class ConfigSource(Struct, frozen=True):
+    files: Sequence[Path]
+    load: Callable[[], Config]
+
+
+def apply_alone(repository: Repository, commands: Sequence[Command]) -> Reply:
+    """With the lock held and no supervisor: take the same steps, see through what they began, start nothing."""
+
+    async def work(engine: Engine) -> Reply:
+        engine.apply(Start(mode=Mode.OFF, pid=os.getpid()))
+        reply = Reply()
+        for command in commands:
+            reply = await engine.command(command)
+        engine.take_up([pending.id for pending in engine.state.pending.values() if pending.stop])
+        while engine.is_busy:
+            await engine.next_step()
+        return reply
+
+    return _with_engine(repository, Editable(), work)
+
+
+def supervise(repository: Repository, source: ConfigSource, run: Run, editable: Editable) -> bool:
+    """With the lock held. Says whether it was stopped."""
+    return _with_engine(
+        repository, editable, lambda engine: _Supervisor(repository, engine, source).serve(run)
+    )
+
+
+def _with_engine(
+    repository: Repository, editable: Editable, work: Callable[[Engine], Coroutine[Any, Any, T]]
+) -> T:
+    async def main(store: Store) -> T:
+        # Threads are made only as they are needed. With one for every effect, no git call waits for another.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(4 * MAX_SLOTS))
+        engine = Engine(repository, store, editable)
+        try:
+            outcome = await work(engine)
+        finally:
+            await engine.let_go()
+        if engine.failure:
+            raise engine.failure
+        return outcome
+
+    with Store(repository.state_dir, writer=True) as store:
+        return asyncio.run(main(store))
+
+
+class _Supervisor:
+    def __init__(self, repository: Repository, engine: Engine, source: ConfigSource) -> None:
+        self._repository, self._engine, self._source = repository, engine, source
+        self._stamps = self._config_stamps()
+        self._clients: set[asyncio.Task[Any]] = set()
+
+    async def serve(self, run: Run) -> bool:
+        engine, path = self._engine, channel.socket_path(self._repository)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, engine.notify, Stop())
+        engine.apply(Start(mode=Mode.OFF, pid=os.getpid()))
+        engine.apply(Configure(config=self._source.load()))
+        _allow_open_files(run.slots or engine.state.config.slots)
+
+        channel.make_socket_folder(self._repository)
+        path.unlink(missing_ok=True)
+        engine.notify(Start(mode=Mode.RUNNING, pid=os.getpid(), run=run))
+        server = await asyncio.start_unix_server(self._on_client, path, backlog=1024)
+        wakefulness = Wakefulness()
+        try:
+            path.chmod(0o600)
+            engine.take_up(list(engine.state.pending.rows))
+            while not self._is_over():
+                wakefulness.hold(engine.is_busy)
+                await self._wait()
+        finally:
+            wakefulness.hold(False)
+            path.unlink(missing_ok=True)
+            server.close()
+        # A request that comes from now on finds nobody there, and its sender takes the lock in turn.
+        for client in self._clients:
+            client.cancel()
+        return engine.state.control.mode is not Mode.RUNNING
+
+    def _is_over(self) -> bool:
+        engine = self._engine
+        if engine.failure or engine.state.control.mode is Mode.OFF:
+            return True
+        if not explain.is_at_rest(engine.state):
+            return False
+        if engine.state.control.mode is Mode.RUNNING and not engine.state.control.looked_again:
+            self._reload_config()
+            engine.notify(LookAgain())
+            return self._is_over()
+        return True
+
+    async def _wait(self) -> None:
+        engine = self._engine
+        due = engine.state.timers.next()
+        await engine.next_step(_LOOK_AT_CONFIG if due is None else min(_LOOK_AT_CONFIG, due - time.time()))
+        self._reload_config()
+        if (due := engine.state.timers.next()) is not None and due <= time.time():
+            engine.notify(Tick())
+
+    def _config_stamps(self) -> list[tuple[int, int] | None]:
+        return [_stamp(path) for path in self._source.files]
+
+    def _reload_config(self) -> None:
+        stamps, self._stamps = self._stamps, self._config_stamps()
+        if stamps == self._stamps:
+            return
+        try:
+            config = self._source.load()
+        except TowpathError as error:
+            self._engine.notify(
+                Warn(detail=f"the config has changed and is bad, so the last good one stays: {error}")
+            )
+        else:
+            _allow_open_files(config.slots)
+            self._engine.notify(Configure(config=config))
+
+    async def _on_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.current_task()
+        self._clients.update([task] if task else [])
+        # A sender that has hung up wants no answer, and one that is cut off at the end sends again.
+        with suppress(ConnectionError, asyncio.CancelledError):
+            if request := await reader.read():
+                writer.write(msgspec.json.encode(await self._answer(request)))
+                await writer.drain()
+        writer.close()
+        self._clients.difference_update([task])
+
+    async def _answer(self, data: bytes) -> Response:
+        try:
+            request: Request = msgspec.json.decode(data, type=Request)
+        except msgspec.DecodeError as error:
+            return Response(
+                error=f"The supervisor is another version of towpath ({error}).\n  Fix: restart it"
+            )
+        try:
+            if isinstance(request, AtRest):
+                is_running = self._engine.state.control.mode is Mode.RUNNING
+                return Response(
+                    at_rest=is_running and explain.is_at_rest(self._engine.state, request.plans or None)
+                )
+            self._reload_config()
+            if isinstance(request, Run) and request.slots:
+                _allow_open_files(request.slots)
+            return Response(reply=await self._engine.command(request))
+        except TowpathError as error:
+            return Response(error=str(error), is_usage_error=isinstance(error, UsageError))
+        except Exception as error:  # noqa: BLE001 - the step is undone, and its sender is told
+            return Response(error=f"towpath has met a bug, and nothing was changed: {error!r}")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+def _allow_open_files(slots: int) -> None:
+    """A busy slot takes up to a dozen descriptors, and the usual limit is 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 128 + 12 * slots
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

@@ -1,0 +1,32 @@
+"""Holding off idle sleep while jobs run, where the system offers that."""
+
+import shutil
+import subprocess
+import sys
+
+# Each holds for as long as `cat` runs, and `cat` ends with the supervisor, however that ends.
+_INHIBITORS = {
+    "darwin": ["caffeinate", "-i", "cat"],
+    "linux": ["systemd-inhibit", "--what=idle", "--who=towpath", "--why=Agents are working", "cat"],
+}
+
+
+class Wakefulness:
+    def __init__(self) -> None:
+        argv = _INHIBITORS.get(sys.platform)
+        self._argv = argv if argv and shutil.which(argv[0]) else None
+        self._holder: subprocess.Popen[bytes] | None = None
+        self._released: list[subprocess.Popen[bytes]] = []
+
+    def hold(self, wanted: bool) -> None:
+        if wanted and self._argv and not self._holder:
+            quiet = subprocess.DEVNULL
+            self._holder = subprocess.Popen(
+                self._argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+        elif not wanted and self._holder and self._holder.stdin:
+            self._holder.stdin.close()
+            self._released = [
+                process for process in (*self._released, self._holder) if process.poll() is None
+            ]
+            self._holder = None
