@@ -74,7 +74,9 @@ def next_move(state: State, train: Train, *, lenient: bool) -> Move:
         return Probe(bad)
     if train.confirmed != train.commits[bad]:
         return Probe(0, confirms=train.commits[bad])
-    return Culprit(good, bad, train.runs_at(bad)[-1], tests)
+    # A run without a verdict says nothing, so it cannot be one of the two that blame rests on.
+    unclear = [run for run in train.runs_at(bad) if run.result.verdict is Verdict.NONE]
+    return Culprit(good, bad, (unclear or train.runs_at(bad))[-1], tests)
 
 
 def cut_points(state: State, train: Train) -> list[int]:
@@ -111,7 +113,10 @@ def _is_plain_red(run: Run) -> bool:
 def _is_no_worse(run: Run, base: Run) -> bool:
     if run.green or base.green or not _is_plain_red(run):
         return run.green
-    return not isinstance(base.result.report, Report) or not new_failures(run, base)
+    if not isinstance(base.result.report, Report):
+        return True
+    # A report that has gone missing is not one without new failures.
+    return isinstance(run.result.report, Report) and not new_failures(run, base)
 
 
 def _narrow(state: State, train: Train, points: list[int], tests: tuple[FailedTest, ...]) -> Probe:

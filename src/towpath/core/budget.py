@@ -32,7 +32,7 @@ class Cap(Struct, frozen=True):
 
 def accounts(state: State, tasks: Sequence[Task], agent: str) -> dict[str, float]:
     """The accounts that an attempt is charged to, each with its share of the cost."""
-    shared = {_plan_account(tasks[0]): 1.0, _agent_account(state, agent): 1.0}
+    shared = {plan_account(tasks[0]): 1.0, _agent_account(state, agent): 1.0}
     return shared | {_task_account(task): 1 / len(tasks) for task in tasks}
 
 
@@ -40,7 +40,7 @@ def own_caps(state: State, task: Task) -> Iterator[Cap]:
     if (usd := state.config.limits.task_budget) is not None:
         yield Cap(_task_account(task), f"the task's budget of ${usd:.2f}", usd)
     if (usd := state.plans[task.plan].options.budget) is not None:
-        yield Cap(_plan_account(task), f"the budget of ${usd:.2f} for {task.plan}", usd)
+        yield Cap(plan_account(task), f"the budget of ${usd:.2f} for {task.plan}", usd)
 
 
 def agent_caps(state: State, agent: str) -> Iterator[Cap]:
@@ -73,7 +73,7 @@ def allowance(state: State, task: Task, agent: str, *, has_slot: bool) -> float 
     agent_room = settings.slots if settings and settings.slots else room
     rivals = {
         _task_account(task): 1,
-        _plan_account(task): len(state.census.of_plan(task.plan, Status.READY)) + has_slot,
+        plan_account(task): len(state.census.of_plan(task.plan, Status.READY)) + has_slot,
         _agent_account(state, agent): min(agent_room, len(state.waitlists) + 1),
     }
     shares = (_unreserved(state, cap) / max(1, min(room, rivals[cap.account])) for cap in caps)
@@ -108,7 +108,7 @@ def _unreserved(state: State, cap: Cap) -> float:
     return _left(state, cap) - sum((a.allowance or 0) * a.accounts.get(cap.account, 0) for a in running)
 
 
-def _plan_account(task: Task) -> str:
+def plan_account(task: Task) -> str:
     return f"plan {task.plan}"
 
 

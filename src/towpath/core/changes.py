@@ -66,7 +66,7 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     stacked: bool = False
     """Its batch's stack holds all of it."""
     ticket: int = 0
-    """Its place in the queue to land."""
+    """Its place in the queue to land. Zero while it is not in that queue."""
 
     @property
     def layers(self) -> tuple[Layer, ...]:

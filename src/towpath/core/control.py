@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import dispatch, explain, failure, lanes, lookup, slots, transitions, wording
+from towpath.core import dispatch, explain, failure, lanes, lookup, slots, transitions, wording, worktrees
 from towpath.core.changes import Change
 from towpath.core.errors import UsageError
 from towpath.core.events import NotYet, Reply, Retry
@@ -57,10 +57,10 @@ def _lift_hold(state: State, plan: PlanRecord) -> Reply:
 
 def retry(state: State, command: Retry) -> Reply:
     task = lookup.find_task(state, command.task)
-    _wait_for_landing(state, [task])
-    if task.status.gave_up and (slot := state.slot_of.get(task.key)):
+    slot = state.slot_of.get(task.key)
+    if slot and slot.interrupted:
         raise NotYet(slot.effect)
-    obstacle = None if task.status.ended else state.efforts[task.key].obstacle
+    obstacle = None if task.status.ended or slot else state.efforts[task.key].obstacle
     wants_attempt = command.note is not None or command.tier is not None or command.fresh
     if not task.status.gave_up and not obstacle:
         _check_retryable(state, task)
@@ -70,6 +70,7 @@ def retry(state: State, command: Retry) -> Reply:
 
     old = state.efforts[task.key]
     if task.status.gave_up or wants_attempt or (obstacle and obstacle.reason in _NEEDS_AN_ATTEMPT):
+        lanes.wait_for_landing(state, [task])
         _start_again(state, task, old, command)
     else:
         failure.unblock(state, task)
@@ -91,6 +92,7 @@ def _check_retryable(state: State, task: Task) -> None:
 
 
 def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
+    lanes.dequeue(state, task)
     batch = state.batches.get(task.batch)
     if batch and command.fresh:
         batches.withdraw(state, batch, task)
@@ -98,11 +100,7 @@ def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
         batches.reopen(state, task)
     change = state.changes.edit(task.key)
     if command.fresh:
-        if change.kept:
-            state.worktrees.drop(change.kept.worktree)
-            state.journal(
-                "warning", task.key, detail=f"its worktree {change.kept.worktree} is now yours to remove"
-            )
+        worktrees.disown(state, task.key)
         state.changes.put(task.key, Change())
     else:
         change.move, change.evidence, change.reviewed, change.fallback = True, None, False, None
@@ -144,25 +142,17 @@ def cancel(state: State, name: str) -> Reply:
 
 
 def _end(state: State, tasks: list[Task], status: Status) -> None:
-    _wait_for_landing(state, tasks)
+    lanes.wait_for_landing(state, tasks)
     for task in tasks:
         transitions.move(state, task, status)
         if slot := state.slot_of.get(task.key):
             slots.interrupt(state, slot, status.value)
 
 
-def _wait_for_landing(state: State, tasks: list[Task]) -> None:
-    for task in tasks:
-        lane = state.lanes[state.target_of(task)]
-        in_landing_batch = lane.train and lane.train.landing and task.batch and lane.train.batch == task.batch
-        if in_landing_batch or lanes.is_being_landed(state, task):
-            raise NotYet(lane.effect)
-
-
 def dissolve(state: State, name: str) -> Reply:
     batch = lookup.find_batch(state, name)
     members = tuple(batch.members)
-    _wait_for_landing(state, [state.tasks[key] for key in members])
+    lanes.wait_for_landing(state, [state.tasks[key] for key in members])
     if batches.is_one_unit(state, batch):
         raise UsageError(
             f"The tasks of {name} never land without each other. Cancel or skip one of them instead."

@@ -8,6 +8,7 @@ from towpath.core import (
     admission,
     attempts,
     budget,
+    gathering,
     grouping,
     landing,
     lanes,
@@ -45,7 +46,7 @@ def settle(state: State) -> None:
                 if task := state.tasks.get(key):
                     place(state, task)
         elif agenda.batches:
-            batches.advance(state, _take_one(agenda.batches))
+            gathering.advance(state, _take_one(agenda.batches))
         elif not _fill_slots(state):
             if not agenda.lanes:
                 return
@@ -80,7 +81,10 @@ def place(state: State, task: Task) -> None:
     if task.status.ended:
         lanes.dequeue(state, task)
         return
-    if task.key in state.slot_of or lanes.is_being_landed(state, task):
+    if task.key in state.slot_of:
+        return
+    if lanes.is_being_landed(state, task):
+        _place_in_queue(state, task)
         return
     step, obstacle = readiness.next_step(state, task), state.efforts[task.key].obstacle
     is_ready = readiness.is_ready(state, task)
@@ -88,6 +92,8 @@ def place(state: State, task: Task) -> None:
         _place_to_land(state, task)
         return
     lanes.dequeue(state, task)
+    if not is_ready and state.changes[task.key].layers:
+        state.changes.edit(task.key).move = True
     if not is_ready and state.graph.is_doomed(task.key):
         transitions.move(state, task, Status.BLOCKED, Reason.DEPENDENCY_FAILED)
     elif not is_ready:
@@ -104,15 +110,12 @@ def _place_to_land(state: State, task: Task) -> None:
     change, batch = state.changes[task.key], state.batches.get(task.batch)
     if batch and not batch.complete:
         lanes.dequeue(state, task)
-        partners = (state.tasks[key] for key in batch.members) if task.bond and change.stacked else ()
-        if lost := next(
-            (other for other in partners if other.bond == task.bond and other.status.gave_up), None
-        ):
+        if change.stacked and (lost := next(batches.lost_partners(state, task), None)):
             detail = f"it lands only with {lost.key}, which is {lost.status}"
             transitions.move(state, task, Status.BLOCKED, Reason.DEPENDENCY_FAILED, detail)
         else:
             transitions.move(state, task, Status.LANDING, Reason.BATCH)
-            batches.arrive(state, batch, task)
+            gathering.arrive(state, batch, task)
     elif not change.layers:
         if batch:
             transitions.move(state, task, Status.LANDING, Reason.BATCH)
@@ -120,10 +123,16 @@ def _place_to_land(state: State, task: Task) -> None:
             landing.finish(state, task, change.evidence)
     else:
         lanes.enqueue(state, task)
-        if obstacle := lanes.obstacle_for(state, task):
-            transitions.move(state, task, Status.BLOCKED, obstacle.reason, obstacle.detail)
-        else:
-            transitions.move(state, task, Status.LANDING, Reason.IN_QUEUE)
+        _place_in_queue(state, task)
+
+
+def _place_in_queue(state: State, task: Task) -> None:
+    if not state.changes[task.key].ticket:
+        return
+    if obstacle := lanes.obstacle_for(state, task):
+        transitions.move(state, task, Status.BLOCKED, obstacle.reason, obstacle.detail)
+    else:
+        transitions.move(state, task, Status.LANDING, Reason.IN_QUEUE)
 
 
 def _carry_on(state: State, slot: Slot) -> None:
@@ -135,7 +144,6 @@ def _carry_on(state: State, slot: Slot) -> None:
         _begin(state, slot, verdict, _allowance(state, task, verdict, has_slot=True))
         return
     slots.release(state, slot, verdict.reason.value if isinstance(verdict, Refusal) else verdict)
-    state.agenda.lanes[state.target_of(task)] = None
 
 
 def _why_release(state: State, slot: Slot, task: Task) -> str | None:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import admission, lanes, lookup, readiness, wording
+from towpath.core import admission, budget, lanes, lookup, readiness, wording
+from towpath.core import batch as batches
 from towpath.core.effects import Prepare, Remove, RunCheck
 from towpath.core.mode import Mode
 from towpath.core.status import Reason, Refusal, Status
@@ -102,12 +103,13 @@ def _moves_by_itself(state: State, task: Task) -> bool:
 def _held_up_by(state: State, task: Task) -> Iterator[Task]:
     batch = state.batches.get(task.batch)
     if task.reason is Reason.DEPENDENCY_FAILED:
+        yield from batches.lost_partners(state, task)
         yield from state.graph.doomed_by(task.key)
     elif task.reason is Reason.DEPENDENCY:
         yield from readiness.waits_for(state, task)
-    if batch and task.reason in (Reason.BATCH, Reason.DEPENDENCY_FAILED):
-        others = (state.tasks[key] for key in batch.members)
-        yield from (other for other in others if not state.changes[other.key].stacked and other is not task)
+    elif batch and task.reason is Reason.BATCH:
+        others = (state.tasks[key] for key in batch.members if key != task.key)
+        yield from (other for other in others if not batches.is_aboard(state, other.key))
 
 
 def _standing(state: State, task: Task) -> Refusal:
@@ -165,6 +167,11 @@ def _name(state: State, task: Task) -> str:
     return shlex.quote(lookup.short_name(state, task))
 
 
+def _is_over_plan_budget(state: State, task: Task) -> bool:
+    refusal = budget.refusal(state, budget.own_caps(state, task))
+    return refusal is not None and refusal.reason.blocks and refusal.by == budget.plan_account(task)
+
+
 def _remedy(state: State, task: Task, reason: Reason) -> str | None:
     if not reason.needs_person:
         return None
@@ -179,7 +186,7 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
             return f"towpath retry {name} --note 'YOUR ANSWER'"
         case Reason.UNTIL | Reason.NO_SUPERVISOR:
             return "towpath run"
-        case Reason.SPEND_CAP if f"for {plan.name} is spent" in (task.detail or ""):
+        case Reason.SPEND_CAP if _is_over_plan_budget(state, task):
             return f"{submit} --budget MORE"
         case Reason.SPEND_CAP:
             return "raise that budget in towpath.toml, then: towpath run"

@@ -5,7 +5,7 @@ tasks that their plan ticked off or left out, which keeps the order around them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from towpath.core import cycles
 from towpath.core.status import Reason
@@ -30,8 +30,8 @@ class Graph:
     def __init__(self, tasks: dict[str, Task]) -> None:
         self._tasks = tasks
         self._followers: dict[str, list[str]] = defaultdict(list)
-        self._unmet: dict[str, set[str]] = {}
-        self._doomed_by: dict[str, set[str]] = {}
+        self._unmet: dict[str, dict[str, None]] = {}
+        self._doomed_by: dict[str, dict[str, None]] = {}
         self.chain: dict[str, int] = {}
         """For each node, the most tasks in one line behind it."""
 
@@ -76,7 +76,7 @@ class Graph:
     def followers(self, key: str) -> Iterator[Task]:
         return self._tasks_behind(self._followers, key)
 
-    def _tasks_behind(self, links: dict[str, set[str]] | dict[str, list[str]], key: str) -> Iterator[Task]:
+    def _tasks_behind(self, links: Mapping[str, Iterable[str]], key: str) -> Iterator[Task]:
         seen, nodes = {key}, [key]
         while nodes:
             for node in links.get(nodes.pop(), ()):
@@ -102,10 +102,10 @@ class Graph:
         _mark(self._doomed_by, node, before, dooms)
 
 
-def _mark(sets: dict[str, set[str]], node: str, member: str, present: bool) -> None:
+def _mark(sets: dict[str, dict[str, None]], node: str, member: str, present: bool) -> None:
     if present:
-        sets.setdefault(node, set()).add(member)
+        sets.setdefault(node, {})[member] = None
     elif node in sets:
-        sets[node].discard(member)
+        sets[node].pop(member, None)
         if not sets[node]:
             del sets[node]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from towpath.core import admission, failure, readiness, routing
 from towpath.core.failure import Step
-from towpath.core.status import Refusal, Status
+from towpath.core.status import Refusal
 from towpath.core.tasks import Task
 from towpath.core.transcript import Role
 
@@ -25,13 +25,13 @@ def companions(state: State, lead: Task, agent: str) -> Iterator[Task]:
     if lead.batch and state.config.batch.width is not None:
         return
     taken = {lead.key}
-    ready = state.census.of_plan(lead.plan, Status.READY).values()
-    for task in sorted((t for t in ready if t.spec.group == lead.spec.group), key=lambda t: t.position):
-        if _fits(state, task, lead, agent) and taken.isdisjoint(task.apart):
-            taken.add(task.key)
-            yield task
-            if len(taken) == MAX_FAN_OUT:
-                return
+    while len(taken) < MAX_FAN_OUT:
+        ready = state.census.ready_beside(lead).values()
+        task = next((t for t in ready if taken.isdisjoint(t.apart) and _fits(state, t, lead, agent)), None)
+        if task is None:
+            return
+        taken.add(task.key)
+        yield task
 
 
 def _is_fresh(state: State, task: Task) -> bool:

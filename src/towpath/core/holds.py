@@ -135,4 +135,6 @@ def _hold(state: State, agent: str, hold: Hold) -> None:
         return
     health.hold = hold
     arm(state, agent)
+    if hold.until is None:
+        state.agenda.batches.update(dict.fromkeys(state.batches.rows))
     state.journal("held", agent=agent, reason=hold.reason, detail=hold.detail, until=hold.until)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import budget, dispatch, holds, lanes, readiness, reservations, stalls
-from towpath.core.failure import Step
+from towpath.core import batch as batches
+from towpath.core import budget, dispatch, holds, lanes, stalls
 from towpath.core.graph import Graph
 from towpath.core.paths import programs
 from towpath.core.status import Status
@@ -19,26 +19,20 @@ if TYPE_CHECKING:
 def rebuild(state: State) -> None:
     """This changes no record, so readers use it too."""
     state.clear_indexes()
+    for table in state.tables.values():
+        table.rows = dict(sorted(table.rows.items(), key=lambda row: (len(row[0]), row[0])))
     state.tasks.rows = dict(sorted(state.tasks.rows.items(), key=lambda row: (row[1].plan, row[1].position)))
     state.slot_of = {key: slot for slot in state.slots.values() for key in slot.tasks}
-    state.unstarted_batches = {batch.name: None for batch in state.batches.values() if not batch.started}
     rebuild_graph(state)
 
-    for task in state.census.with_status(Status.RUNNING, Status.VERIFYING):
-        reservations.follow_status(state, task)
-    for key, change in sorted(state.changes.rows.items(), key=lambda row: row[1].ticket):
-        task, batch = state.tasks[key], state.batches.get(state.tasks[key].batch)
-        if task.status not in (Status.LANDING, Status.BLOCKED):
-            continue
-        reservations.follow_status(state, task)
-        can_land = readiness.next_step(state, task) is Step.LAND and not state.efforts[key].obstacle
-        if (
-            can_land
-            and change.layers
-            and readiness.is_ready(state, task)
-            and (batch is None or batch.complete)
-        ):
-            state.queues.setdefault(state.target_of(task), {})[key] = None
+    for task in state.tasks.values():
+        if task.reserved:
+            state.reservations.take(task.key, tuple((state.target_of(task), path) for path in task.reserved))
+    for _, key in sorted((change.ticket, key) for key, change in state.changes.rows.items() if change.ticket):
+        state.queues.setdefault(state.target_of(state.tasks[key]), {})[key] = None
+    for batch in state.batches.values():
+        if not batch.started:
+            batches.await_predecessor(state, batch)
     arm_timers(state)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import failure, lanes, transitions, wording
+from towpath.core import batch_train, failure, lanes, transitions, wording
 from towpath.core.blame import Culprit, Passes
 from towpath.core.effects import Verdict
 from towpath.core.failure import Step
-from towpath.core.lanes import Gate, Preflight, Train
+from towpath.core.lanes import PASSING_TROUBLE, Gate, Preflight, Train
 from towpath.core.report import Report
 from towpath.core.status import Evidence, Reason, Refusal, Status
 from towpath.core.tasks import Task
@@ -17,9 +17,6 @@ from towpath.core.transcript import Setback, Trouble
 
 if TYPE_CHECKING:
     from towpath.core.state import State
-
-PASSING_TROUBLE = (Reason.TARGET_DIRTY, Reason.INTERNAL_ERROR)
-"""Trouble that may pass with no change to the code, and so is simply tried again."""
 
 
 def finish(state: State, task: Task, evidence: Evidence | None, commit: str | None = None) -> None:
@@ -142,7 +139,7 @@ def on_culprit(state: State, train: Train, culprit: Culprit) -> None:
         batches.reopen(state, task)
         failure.send_back(state, task, Step.FIX, setback)
         return
-    counts = batches.evict(state, batch, task) if batch else {}
+    counts = batch_train.evict(state, batch, task) if batch else {}
     state.journal("evicted", task.key, **evidence, **counts, batch=train.batch)
     change.move = True
     failure.escalate(state, task, setback)

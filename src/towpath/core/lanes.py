@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
 from towpath.core.changes import Car, Layer, commit_message
 from towpath.core.effects import Checked, Verdict
+from towpath.core.errors import UsageError
+from towpath.core.events import NotYet
 from towpath.core.status import Reason, Refusal
 from towpath.core.tasks import Task
 from towpath.core.timers import Alarm
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
     from towpath.core.state import State
 
 RETRY_AFTER = 5.0
+PASSING_TROUBLE = (Reason.TARGET_DIRTY, Reason.INTERNAL_ERROR)
+"""Trouble that may pass with no change to the code, and so is simply tried again."""
 _REMEMBERED = 8
 
 
@@ -64,7 +69,7 @@ class Train(Struct, kw_only=True, omit_defaults=True):
     probe: Probe | None = None
     losses: int = 0
     landing: int = 0
-    """How many of its cars are being landed at this moment."""
+    """How many of its cars are being landed, until it is known whether the target holds them."""
     dropped: bool = False
 
     def runs_at(self, index: int) -> list[Run]:
@@ -96,6 +101,9 @@ class Lane(Struct, kw_only=True, omit_defaults=True):
     untried: tuple[str, ...] = ()
     """Changes that came after the obstacle, and may be its cure."""
     retry: bool = False
+    """Its timer has asked for another look."""
+    trying: bool = False
+    """The obstacle may have passed, so trains run until one meets it again."""
     priority: str | None = None
     """A task on its second conflict or later. Nothing else lands while its fix is running."""
 
@@ -147,9 +155,10 @@ def enqueue(state: State, task: Task) -> None:
     queue = state.queues.setdefault(target, {})
     if task.key not in queue:
         queue[task.key] = None
+        state.changes.edit(task.key).ticket = state.next_number()
         state.agenda.lanes[target] = None
         obstacle = state.lanes[target].obstacle
-        if obstacle and obstacle.reason is not Reason.TARGET_DIRTY:
+        if obstacle and obstacle.reason not in PASSING_TROUBLE:
             state.lanes.edit(target).untried += (task.key,)
 
 
@@ -158,6 +167,7 @@ def dequeue(state: State, task: Task) -> None:
     target = state.target_of(task)
     if task.key in state.queues.get(target, ()):
         del state.queues[target][task.key]
+        state.changes.edit(task.key).ticket = 0
         lane = state.lanes.edit(target)
         lane.untried = tuple(key for key in lane.untried if key != task.key)
         if lane.train and any(car.task == task.key for car in lane.train.cars):
@@ -172,7 +182,28 @@ def obstacle_for(state: State, task: Task) -> Refusal | None:
 
 def is_being_landed(state: State, task: Task) -> bool:
     train = state.lanes[state.target_of(task)].train
-    return train is not None and any(car.task == task.key for car in train.cars[: train.landing])
+    if train is None or not train.landing:
+        return False
+    return (
+        train.batch == task.batch
+        if train.batch
+        else any(car.task == task.key for car in train.cars[: train.landing])
+    )
+
+
+def wait_for_landing(state: State, tasks: Iterable[Task]) -> None:
+    """Hold back a command that would change a task, or its batch, while the target may be taking it."""
+    for task in tasks:
+        target = state.target_of(task)
+        lane = state.lanes[target]
+        if not is_being_landed(state, task):
+            continue
+        if lane.effect:
+            raise NotYet(lane.effect)
+        raise UsageError(
+            f"It is not yet known whether {task.key} has landed on {target}.\n"
+            "  Fix: find out with `towpath run`, then try again"
+        )
 
 
 def drop_train(state: State, target: str) -> None:
@@ -191,8 +222,8 @@ def set_obstacle(state: State, target: str, obstacle: Refusal | None) -> None:
         state.journal("refused", target=target, reason=obstacle.reason, detail=obstacle.detail)
     if obstacle or lane.obstacle:
         state.agenda.tasks.update(dict.fromkeys(state.queues.get(target, ())))
-    lane.obstacle = obstacle
-    if obstacle is None:
+    lane.obstacle, lane.trying = obstacle, False
+    if obstacle is None or obstacle.reason in PASSING_TROUBLE:
         lane.untried = ()
     arm(state, target)
 

@@ -54,12 +54,7 @@ def on_result(state: State, slot: Slot, id: str, effect: Effect, result: Result)
         case _, Checked():
             verify.on_checked(state, slot, id, result)
         case _, Broke() | WorktreeLost():
-            slot.tainted = True
-            _forget_kept(state, slot, result)
-            for task in _still_wanted(state, slot):
-                failure.transient(
-                    state, task, result.error if isinstance(result, Broke) else "its worktree is gone"
-                )
+            _on_lost(state, slot, result)
         case _:
             raise TypeError(f"{type(result).__name__} does not answer {type(effect).__name__}")
     if slot.effect is None:
@@ -90,9 +85,16 @@ def _still_wanted(state: State, slot: Slot) -> list[Task]:
     return [task for task in slots.tasks_of(state, slot) if not task.status.ended]
 
 
-def _forget_kept(state: State, slot: Slot, result: Result) -> None:
+def _on_lost(state: State, slot: Slot, result: Broke | WorktreeLost) -> None:
+    slot.tainted = True
     if isinstance(result, WorktreeLost) and state.changes[slot.tasks[0]].kept:
         state.changes.edit(slot.tasks[0]).kept = None
+    if slot.interrupted is None:
+        why = result.error if isinstance(result, Broke) else "its worktree is gone"
+        for task in _still_wanted(state, slot):
+            failure.transient(state, task, why)
+    elif (attempt := state.attempts.get(slot.id)) and attempt.exit:
+        attempts.refund(state, slot)
 
 
 def _on_prepared(state: State, slot: Slot, effect: Prepare, prepared: Prepared) -> None:
@@ -139,7 +141,12 @@ def _may_still_launch(state: State, slot: Slot) -> bool:
     attempt, control = state.attempts[slot.id], state.control
     hold = state.health[attempt.agent].hold
     too_late = control.until is not None and state.now.wall >= control.until
-    return not control.paused and not too_late and (hold is None or hold.probe == attempt.id)
+    return (
+        control.mode.goes_on
+        and not control.paused
+        and not too_late
+        and (hold is None or hold.probe == attempt.id)
+    )
 
 
 def _on_setup_failed(state: State, slot: Slot, job: str, result: SetupFailed) -> None:
@@ -155,6 +162,8 @@ def _on_exited(state: State, slot: Slot, exited: Exited) -> None:
     attempts.on_exited(state, slot, exited)
     attempt = state.attempts[slot.id]
     if attempt.role is not Role.REVIEW:
+        for key in slot.tasks:
+            state.changes.edit(key).claim = exited.transcript.no_change if len(slot.tasks) == 1 else None
         save(state, slot)
     elif not _cut_short(state, slot, attempt, exited):
         task = slots.tasks_of(state, slot)[0]
@@ -187,7 +196,6 @@ def _on_saved(state: State, slot: Slot, saved: Saved) -> None:
     exited = attempt.exit
     for task in tasks:
         change = state.changes.edit(task.key)
-        change.claim = exited.transcript.no_change
         change.conflicts = saved.conflict_markers if change.conflicts else ()
     if _cut_short(state, slot, attempt, exited):
         return
@@ -261,7 +269,6 @@ def _split(state: State, slot: Slot, attempt: Attempt, saved: Saved) -> None:
     """After a fan-out, each task's own commits are verified alone. A task with none goes on by itself."""
     for task in _still_wanted(state, slot):
         part = saved.parts.get(task.key)
-        state.changes.edit(task.key).claim = None
         if part and part.snapshot:
             state.efforts.edit(task.key).next = Step.VERIFY
             state.changes.edit(task.key).fallback = Layer(slot.base, saved.snapshot)

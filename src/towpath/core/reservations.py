@@ -72,10 +72,12 @@ def follow_status(state: State, task: Task) -> None:
     queued = task.status is Status.LANDING and not state.changes[task.key].stacked
     if not queued and task.status not in (Status.RUNNING, Status.VERIFYING):
         for place in state.reservations.give_up(task.key):
+            state.tasks.edit(task.key).reserved = ()
             state.waitlists.wake(_list_name(place))
     elif task.key not in state.reservations.held:
         places = places_of(state, task)
         if places and not state.reservations.clash(task.key, places):
+            state.tasks.edit(task.key).reserved = tuple(path for _, path in places)
             state.reservations.take(task.key, places)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import failure, holds, wording
+from towpath.core import batch_train, failure, holds, wording
 from towpath.core.attempts import Attempt
 from towpath.core.failure import Step
 from towpath.core.tasks import Task
@@ -33,14 +33,14 @@ def on_verdict(state: State, task: Task, attempt: Attempt, transcript: Transcrip
     batch = state.batches.get(task.batch)
     if not findings:
         if batch:
-            batches.on_approved(state, batch)
+            batch_train.on_approved(state, batch)
         else:
             state.changes.edit(task.key).reviewed = True
         return True
     evidence = wording.tail("\n".join(f"- {finding}" for finding in findings))
     setback = Setback(Trouble.REVIEW_REJECTED, f"the review asks for changes: {findings[0][:200]}", evidence)
     if batch:
-        batches.on_rejected(state, batch, _addressee(state, batch, findings) or task, setback)
+        batch_train.on_rejected(state, batch, _addressee(state, batch, findings) or task, setback)
     else:
         failure.fix(state, task, setback)
     return True

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from towpath.core import worktrees
+from towpath.core.changes import Layer
 from towpath.core.effects import Effect, Owner, Prepare
 from towpath.core.failure import Step
 from towpath.core.tasks import Task
@@ -67,8 +68,9 @@ def prepare(state: State, slot: Slot, *, at: str | None = None) -> None:
     newest = batch.tip if batch else None
     own = (change.layer,) if change.layer else ()
     joined = batch is not None and tasks[0].key in batch.joined
+    layers: tuple[Layer, ...]
     if at or (batch and slot.step is Step.REVIEW):
-        onto, layers = at or newest, change.layers[:0]
+        onto, layers = at or newest, ()
     elif change.layer and not change.move:
         onto, layers = change.layer.base, own
     else:
@@ -103,6 +105,7 @@ def release(state: State, slot: Slot, why: str) -> None:
     for task in tasks_of(state, slot):
         del state.slot_of[task.key]
         state.agenda.tasks[task.key] = None
+        state.agenda.lanes[state.target_of(task)] = None
         if task.batch:
             state.agenda.batches[task.batch] = None
 

@@ -105,7 +105,8 @@ class State:
         """For each target, the changes that wait to land, oldest first."""
         self.preflights: dict[str, dict[Gate, str]] = {}
         """For each target, the gates that a ready task waits for, each with that task's plan."""
-        self.unstarted_batches: dict[str, None] = {}
+        self.awaited: dict[str, dict[str, None]] = {}
+        """For each task, the batches that look again at their outside predecessors once it is done."""
         self.check_programs: set[str] = set()
 
     @property

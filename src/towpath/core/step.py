@@ -7,18 +7,18 @@ from towpath.core import (
     attempts,
     budget,
     control,
+    crashes,
     dispatch,
     failure,
     fleet,
+    gathering,
     lanes,
     outcomes,
-    slots,
     stalls,
     submit,
     train,
     worktrees,
 )
-from towpath.core import batch as batches
 from towpath.core import events as e
 from towpath.core.effects import Broke, Look, Observed, Owner, Pending, Result, Seen, Spawned, Stack
 from towpath.core.state import Output, State
@@ -47,7 +47,7 @@ def _route(state: State, event: e.AnyEvent) -> e.Reply | None:
         case e.Warn():
             state.journal("warning", detail=event.detail)
         case e.Crashed():
-            _contain(state, event)
+            crashes.contain(state, event)
         case e.LookAgain():
             fleet.look_again(state)
         case e.Configure():
@@ -108,7 +108,7 @@ def _deliver(state: State, pending: Pending, result: Result) -> None:
         case Owner.LANE, _:
             train.on_result(state, pending.name, pending.id, result)
         case Owner.BATCH, Stack() as effect:
-            batches.on_result(state, pending.name, pending.id, effect, result)
+            gathering.on_result(state, pending, effect, result)
         case Owner.POOL, _:
             worktrees.on_result(state, pending.name, result)
         case _:
@@ -126,31 +126,3 @@ def _ring(state: State, alarm: Alarm, name: str) -> None:
         case Alarm.ADMISSION:
             failure.clear(state, Reason.SPEND_CAP)
             budget.arm(state)
-
-
-def _contain(state: State, crash: e.Crashed) -> None:
-    """Block what a bug concerns, keeping its work, so that the bug cannot strike again and again."""
-    detail = f"a bug in towpath: {crash.error}"
-    state.journal("internal-error", crash.task, detail=crash.error)
-    if concerned := state.tasks.get(crash.task):
-        failure.block(state, concerned, Reason.INTERNAL_ERROR, detail)
-    pending = state.pending.get(crash.effect)
-    if pending is None:
-        return
-    state.pending.drop(pending.id)
-    slot = state.slots.get(pending.name) if pending.owner is Owner.SLOT else None
-    if slot and slot.effect == pending.id:
-        state.slots.edit(slot.id).effect = None
-        attempts.close(state, slot)
-        if slot.start:
-            outcomes.keep_worktree(state, slot)
-        for task in slots.tasks_of(state, slot):
-            failure.block(state, task, Reason.INTERNAL_ERROR, detail)
-        slots.release(state, slot, Reason.INTERNAL_ERROR.value)
-    elif pending.owner is Owner.LANE:
-        state.lanes.edit(pending.name).effect = None
-        train.halt(state, pending.name, detail)
-    elif pending.owner is Owner.BATCH and (batch := state.batches.get(pending.name)):
-        state.batches.edit(batch.name).effect = None
-        for key in batch.members:
-            failure.block(state, state.tasks[key], Reason.INTERNAL_ERROR, detail)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from towpath.core import batch as batches
-from towpath.core import failure, indexes, lanes, transitions, wiring
+from towpath.core import failure, indexes, lanes, transitions, wiring, worktrees
 from towpath.core.errors import UsageError
-from towpath.core.events import NotYet, Receipt, Submission
+from towpath.core.events import Receipt, Submission
 from towpath.core.failure import Step
 from towpath.core.plan import Plan
 from towpath.core.status import Reason, Status
@@ -47,17 +47,13 @@ def submit(state: State, submission: Submission) -> Receipt:
     _check_target(state, submission, list(old.values()))
     wired = wiring.wire(state, submission)
     regrouped = [task for key, task in old.items() if key not in wired or wired[key].batch != task.batch]
-    if any(
-        lanes.is_being_landed(state, state.tasks[key])
-        for task in regrouped
-        for key in _with_batch(state, task)
-    ):
-        raise NotYet(state.lanes[submission.target].effect)
+    lanes.wait_for_landing(state, regrouped)
 
     _store_plan(state, submission)
     for task in regrouped:
         lanes.dequeue(state, task)
         if batch := state.batches.get(task.batch):
+            batches.withdraw(state, batch, task)
             batches.remove(state, batch, [task])
     dropped = [task for key, task in old.items() if key not in wired]
     for task in dropped:
@@ -75,12 +71,8 @@ def submit(state: State, submission: Submission) -> Receipt:
     for key in wired:
         _take_state(state, state.tasks[key], submission.landed.get(wired[key].spec.id), old.get(key) is None)
         state.agenda.tasks[key] = None
+    _regate_batches(state)
     return _receipt(state, submission, old, dropped)
-
-
-def _with_batch(state: State, task: Task) -> list[str]:
-    batch = state.batches.get(task.batch)
-    return list(batch.members) if batch else [task.key]
 
 
 def _check_target(state: State, submission: Submission, tasks: list[Task]) -> None:
@@ -125,6 +117,7 @@ def _drop(state: State, task: Task) -> None:
     change = state.changes[task.key]
     state.journal("dropped", task.key, snapshot=change.layer.snapshot if change.layer else None)
     state.waitlists.discard(task.key)
+    worktrees.disown(state, task.key)
     for table in (state.tasks, state.efforts, state.changes):
         table.drop(task.key)
 
@@ -132,6 +125,8 @@ def _drop(state: State, task: Task) -> None:
 def _take_edits(state: State, task: Task, new: Task) -> Task:
     edited = structs.replace(task.spec, line=None) != structs.replace(new.spec, line=None)
     if edited or task.after != new.after:
+        if (batch := state.batches.get(task.batch)) and task.key in batch.joined:
+            batches.withdraw(state, batch, task)
         effort = state.efforts[task.key]
         if state.changes[task.key].layers and not task.status.satisfies:
             state.changes.edit(task.key).move = True
@@ -158,6 +153,15 @@ def _join_batch(state: State, submission: Submission, name: str, tasks: list[Tas
     else:
         chosen = submission.options.priority
         batches.create(state, name, tasks, state.config.batch.priority if chosen is None else chosen)
+
+
+def _regate_batches(state: State) -> None:
+    """An edit may have given a batch a new outside predecessor, or taken its last one away."""
+    for batch in state.batches.values():
+        if batch.started and not batch.complete and batches.await_predecessor(state, batch):
+            state.batches.edit(batch.name).started = False
+            state.agenda.tasks.update(batch.members)
+        state.agenda.batches[batch.name] = None
 
 
 def _take_state(state: State, task: Task, landed: str | None, is_new: bool) -> None:

@@ -94,6 +94,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     priority: int | None = None
     """Set by `prioritize`, over what the plan says."""
     approved: bool = False
+    reserved: tuple[str, ...] = ()
+    """The paths that it holds on its target."""
 
     commit: str | None = None
     evidence: Evidence | None = None

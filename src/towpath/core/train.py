@@ -5,8 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from towpath.core import batch as batches
-from towpath.core import blame, failure, landing, lanes, wording, worktrees
+from towpath.core import batch_train, blame, failure, landing, lanes, wording, worktrees
 from towpath.core.blame import BaseFails, Culprit, Passes
 from towpath.core.effects import (
     Broke,
@@ -42,22 +41,25 @@ def advance(state: State, target: str) -> None:
     if state.lanes[target].effect:
         return
     lane = state.lanes.edit(target)
-    is_stuck = lane.obstacle is not None and lane.obstacle.reason is Reason.TARGET_DIRTY
-    if lane.train and (lane.train.dropped or (is_stuck and lane.train.cars and state.preflights.get(target))):
+    if lane.train and not lane.train.landing and (lane.train.dropped or _hinders_a_preflight(state, target)):
         end(state, target)
     if not state.control.mode.goes_on:
         return
     retry, lane.retry = lane.retry, False
     if retry:
+        lane.trying = lane.obstacle is not None and lane.obstacle.reason in lanes.PASSING_TROUBLE
+        landing.retry_preflights(state, target)
         lanes.arm(state, target)
     if lane.train is None:
-        lane.train = _form(state, target, retry)
-    elif is_stuck and lane.train.cars and not retry:
+        lane.train = _form(state, target)
+    elif _is_held(lane):
         return
 
     if lane.train is None:
         if retry:
             _issue(state, target, Stack(target=target, landed=lane.landed))
+    elif lane.train.landing:
+        _land(state, target, lane.train)
     elif not lane.train.commits:
         regenerates = bool(state.config.land.regenerate and lane.train.cars)
         worktree = _worktree(state, lane) if regenerates else None
@@ -68,10 +70,20 @@ def advance(state: State, target: str) -> None:
         _make_move(state, target, lane.train)
 
 
+def _is_held(lane: Lane) -> bool:
+    """Whether a tested train waits for the way onto the target to clear."""
+    waits = lane.obstacle is not None and lane.obstacle.reason in lanes.PASSING_TROUBLE and not lane.trying
+    return waits and lane.train is not None and bool(lane.train.cars)
+
+
+def _hinders_a_preflight(state: State, target: str) -> bool:
+    return _is_held(state.lanes[target]) and bool(state.preflights.get(target))
+
+
 def end(state: State, target: str) -> None:
     lane = state.lanes.edit(target)
     if lane.train:
-        state.agenda.tasks.update(dict.fromkeys(car.task for car in lane.train.cars))
+        _catch_up(state, lane.train)
     lane.train = None
     _give_back_worktree(state, lane)
     state.agenda.lanes[target] = None
@@ -111,12 +123,12 @@ def on_result(state: State, target: str, id: str, result: Result) -> None:
         case TargetDirty():
             _obstruct(state, target, train, Refusal(Reason.TARGET_DIRTY, result.why))
         case Broke():
-            halt(state, target, result.error)
+            _halt(state, target, result.error)
         case _:
             raise TypeError(f"a lane has no use for {type(result).__name__}")
 
 
-def halt(state: State, target: str, error: str) -> None:
+def _halt(state: State, target: str, error: str) -> None:
     """Something that is nobody's change has gone wrong. The lane tries again on its timer."""
     train, obstacle = state.lanes[target].train, Refusal(Reason.INTERNAL_ERROR, error)
     if train is None:
@@ -125,23 +137,21 @@ def halt(state: State, target: str, error: str) -> None:
         _obstruct(state, target, train, obstacle)
 
 
-def _form(state: State, target: str, retry: bool) -> Train | None:
+def _form(state: State, target: str) -> Train | None:
     lane, queue = state.lanes[target], state.queues.get(target, {})
-    if retry:
-        landing.retry_preflights(state, target)
-    for gate, plan in list(state.preflights.pop(target, {}).items()):
+    wanted = state.preflights.get(target, {})
+    for gate, plan in list(wanted.items()):
         if lanes.gate_of(state, plan) == gate and all(done.gate != gate for done in lane.preflights):
-            state.agenda.tasks.update(dict.fromkeys(t.key for t in landing.awaiting_attempts(state, target)))
             return Train(plan=plan, gate=gate)
+        del wanted[gate]
 
-    worth_a_try = retry and lane.obstacle and lane.obstacle.reason in landing.PASSING_TROUBLE
-    if not queue or (lane.obstacle and not lane.untried and not worth_a_try) or _yields_to_a_fix(state, lane):
+    if not queue or (lane.obstacle and not lane.untried and not lane.trying) or _yields_to_a_fix(state, lane):
         return None
     first = [key for key in (lane.priority, *lane.untried) if key and key in queue]
     head = state.tasks[first[0] if first else next(iter(queue))]
     gate = lanes.gate_of(state, head.plan)
     if batch := state.batches.get(head.batch):
-        return Train(plan=head.plan, gate=gate, cars=batches.cars_to_land(state, batch), batch=batch.name)
+        return Train(plan=head.plan, gate=gate, cars=batch_train.cars_to_land(state, batch), batch=batch.name)
     waiting = (state.tasks[key] for keys in (first, queue) for key in keys)
     alike = (task for task in waiting if not task.batch and lanes.gate_of(state, task.plan) == gate)
     size = state.config.land.train
@@ -159,7 +169,7 @@ def _on_stacked(state: State, target: str, train: Train, stacked: Stacked) -> No
     conflicts = [(car, conflict) for car, conflict in outcomes if isinstance(conflict, Conflict)]
     if conflicts and train.batch:
         end(state, target)
-        batches.on_conflict(state, state.batches[train.batch], train, conflicts[0][1].paths)
+        batch_train.on_conflict(state, state.batches[train.batch], train, conflicts[0][1].paths)
         return
     lane = state.lanes[target]
     train.cars = tuple(car for car, commit in outcomes if isinstance(commit, str))
@@ -180,7 +190,7 @@ def _make_move(state: State, target: str, train: Train) -> None:
     lenient = train.gate.allow_red_base and train.gate.suite not in lane.proven
     move = blame.next_move(state, train, lenient=lenient)
     batch = state.batches.get(train.batch)
-    if batch and batches.intervenes(state, batch, train, move):
+    if batch and batch_train.intervenes(state, batch, train, move):
         end(state, target)
         return
     match move:
@@ -197,13 +207,17 @@ def _make_move(state: State, target: str, train: Train) -> None:
                 end(state, target)
                 return
             train.landing = move.cars
-            _issue(state, target, Land(target=target, base=train.commits[0], commit=train.commits[move.cars]))
+            _land(state, target, train)
         case BaseFails():
             _obstruct(state, target, train, _base_trouble(target, move.run))
         case Culprit():
             end(state, target)
             lanes.set_obstacle(state, target, None)
             landing.on_culprit(state, train, move)
+
+
+def _land(state: State, target: str, train: Train) -> None:
+    _issue(state, target, Land(target=target, base=train.commits[0], commit=train.commits[train.landing]))
 
 
 def _probe(state: State, target: str, train: Train, probe: Probe) -> None:
@@ -291,15 +305,24 @@ def _obstruct(state: State, target: str, train: Train, obstacle: Refusal) -> Non
     lane = state.lanes[target]
     if train.cars:
         aboard = {car.task for car in train.cars}
-        waits_for_a_cure = obstacle.reason not in landing.PASSING_TROUBLE
-        lane.untried = tuple(key for key in lane.untried if waits_for_a_cure and key not in aboard)
+        lane.untried = tuple(key for key in lane.untried if key not in aboard)
         lanes.set_obstacle(state, target, obstacle)
     else:
         landing.end_preflight(state, target, train.gate, obstacle)
-    # A tested train keeps the line while the target is dirty, so the suite need not run again.
-    was_tested, train.landing = train.landing and obstacle.reason is Reason.TARGET_DIRTY, 0
-    if not was_tested:
+    # A tested train keeps the line, so the suite need not run again. After an error the target may even hold
+    # it already, and only landing the same commit again can tell.
+    if not train.landing:
         end(state, target)
+    elif obstacle.reason is Reason.TARGET_DIRTY:
+        train.landing = 0
+        _catch_up(state, train)
+
+
+def _catch_up(state: State, train: Train) -> None:
+    """What was put off while the train was being landed is due now."""
+    state.agenda.tasks.update(dict.fromkeys(car.task for car in train.cars))
+    if train.batch:
+        state.agenda.batches[train.batch] = None
 
 
 def _issue(state: State, target: str, effect: Effect) -> None:

@@ -69,7 +69,7 @@ def move(
         state.agenda.batches[task.batch] = None
     if status.ended:
         state.agenda.tasks[task.key] = None
-        state.agenda.batches.update(dict.fromkeys(state.unstarted_batches))
+        state.agenda.batches.update(state.awaited.pop(task.key, {}))
 
 
 class Census:
@@ -78,14 +78,23 @@ class Census:
     def __init__(self) -> None:
         self._by_status: dict[str, dict[Status, dict[str, Task]]] = {}
         self._by_reason: dict[Reason | None, dict[str, Task]] = {}
+        self._ready: dict[tuple[str, str | None], dict[str, Task]] = {}
 
     def add(self, task: Task) -> None:
         self._by_status.setdefault(task.plan, {}).setdefault(task.status, {})[task.key] = task
         self._by_reason.setdefault(task.reason, {})[task.key] = task
+        if task.status is Status.READY:
+            self._ready.setdefault((task.plan, task.spec.group), {})[task.key] = task
 
     def remove(self, task: Task) -> None:
         del self._by_status[task.plan][task.status][task.key]
         del self._by_reason[task.reason][task.key]
+        if task.status is Status.READY:
+            del self._ready[task.plan, task.spec.group][task.key]
+
+    def ready_beside(self, task: Task) -> dict[str, Task]:
+        """The ready tasks of its group."""
+        return self._ready.get((task.plan, task.spec.group), {})
 
     def of_plan(self, plan: str, status: Status) -> dict[str, Task]:
         return self._by_status.get(plan, {}).get(status, {})

@@ -124,7 +124,7 @@ def _accept(state: State, slot: Slot, task: Task) -> None:
         change.evidence = Evidence.CHECK if task.checks or state.config.verify.check else Evidence.NONE
     else:
         change.evidence = Evidence.CHECK if task.checks else Evidence.AGENT_WORD
-    change.fallback, change.conflicts, change.ticket = None, (), state.next_number()
+    change.fallback, change.conflicts = None, ()
     effort = state.efforts.edit(task.key)
     effort.next, effort.setback = Step.LAND, None
     if slot.author:
@@ -137,7 +137,7 @@ def _accept(state: State, slot: Slot, task: Task) -> None:
 def _reject(state: State, task: Task, setback: Setback) -> None:
     change = state.changes.edit(task.key)
     if change.fallback:
-        change.layer, change.fallback = change.fallback, None
+        change.layer, change.fallback, change.move = change.fallback, None, True
         failure.refund(state, task)
         failure.send_back(state, task, Step.IMPLEMENT, setback)
     elif setback.trouble is Trouble.CHECK_FAILED:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from towpath.core import cycles, graph, lookup, routing, wording
+from towpath.core import cycles, graph, lanes, lookup, routing, wording
 from towpath.core.errors import PlanError, UsageError
 from towpath.core.events import Submission
 from towpath.core.plan import TaskSpec, Tier
@@ -22,9 +22,10 @@ AT_WORK = (Status.RUNNING, Status.VERIFYING, Status.LANDING)
 
 
 def is_left_alone(state: State, task: Task) -> bool:
-    return (
-        task.status in (*AT_WORK, Status.DONE) or task.key in state.slot_of or state.changes[task.key].stacked
-    )
+    if task.key not in state.tasks:
+        return False
+    at_work = task.status in AT_WORK or task.key in state.slot_of or lanes.is_being_landed(state, task)
+    return at_work or task.status is Status.DONE or state.changes[task.key].stacked
 
 
 def wire(state: State, submission: Submission) -> dict[str, Task]:
@@ -46,7 +47,7 @@ def wire(state: State, submission: Submission) -> dict[str, Task]:
             if key in old
             else Task(key=key, plan=plan, spec=spec, position=position)
         )
-        if key not in old or not is_left_alone(state, task):
+        if not is_left_alone(state, task):
             task.spec, task.position = spec, position
             task.after = _predecessors(state, submission, spec) or outside
             task.after += outside if any("/" in name for name in spec.after) else ()

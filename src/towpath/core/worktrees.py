@@ -40,6 +40,13 @@ def give_back(state: State, name: str, *, reusable: bool) -> None:
         state.issue(Owner.POOL, name, Remove(worktree=name))
 
 
+def disown(state: State, key: str) -> None:
+    """Hand a task's kept worktree to the user. It holds the only copy of some work, so it is never removed."""
+    if kept := state.changes[key].kept:
+        state.worktrees.drop(kept.worktree)
+        state.journal("warning", key, detail=f"its worktree {kept.worktree} is now yours to remove")
+
+
 def on_result(state: State, name: str, result: Result) -> None:
     state.worktrees.drop(name)
     if isinstance(result, Removed) and result.teardown_error:
