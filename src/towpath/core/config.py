@@ -127,9 +127,54 @@ class Batching(Section, frozen=True, kw_only=True):
     width: int | None = None
 
 
+class ForgeKind(StrEnum):
+    GITHUB = "github"
+    GITEA = "gitea"
+
+
+class MergeMode(StrEnum):
+    MANUAL = "manual"
+    GREEN = "green"
+    AUTO = "auto"
+
+
+class ReportMode(StrEnum):
+    SUMMARY = "summary"
+    AGENT = "agent"
+    NONE = "none"
+
+
+class Forge(Section, frozen=True, kw_only=True):
+    """`kind`, `url` and `repo` come from the git remote where they are left out."""
+
+    kind: ForgeKind | None = None
+    url: str | None = None
+    repo: str | None = None
+    remote: str = "origin"
+    token_env: str | None = None
+    label: str = "towpath"
+    merge: MergeMode = MergeMode.MANUAL
+    poll: float = 30.0
+    draft: bool = False
+    reviewers: tuple[str, ...] = ()
+    block_labels: tuple[str, ...] = ("decision-pending", "needs-clarification", "epic", "decomposed")
+    report: ReportMode = ReportMode.SUMMARY
+
+
+class Inbox(Section, frozen=True, kw_only=True):
+    path: str | None = None
+    """Absolute. The folder need not exist."""
+
+
+class Notify(Section, frozen=True, kw_only=True):
+    command: str | None = None
+    url: str | None = None
+
+
 class Config(Section, frozen=True, kw_only=True):
     slots: int = 3
     agent: tuple[str, ...] = ()
+    auto_restart: bool = False
     agents: dict[str, Agent] = field(default_factory=dict)
     tiers: dict[Tier, TierChoice] = field(default_factory=dict)
     verify: Verify = Verify()
@@ -139,6 +184,9 @@ class Config(Section, frozen=True, kw_only=True):
     timeouts: Timeouts = field(default_factory=Timeouts)
     limits: Limits = Limits()
     batch: Batching = Batching()
+    forge: Forge = Forge()
+    inbox: Inbox = Inbox()
+    notify: Notify = Notify()
     prompts: dict[Role, str] = field(default_factory=dict)
     """The absolute path of a template file for each role that has its own."""
 

@@ -7,8 +7,10 @@ from towpath.core.config import (
     MAX_SLOTS,
     Batching,
     Config,
+    Inbox,
     Land,
     Limits,
+    Notify,
     Review,
     TierChoice,
     Timeouts,
@@ -18,18 +20,21 @@ from towpath.core.config import (
 from towpath.core.plan import Tier
 from towpath.core.transcript import Phase, Role
 from towpath.settings.agents import read_agents
+from towpath.settings.forge import read_forge
 from towpath.settings.values import (
     at_least,
     budget,
     commands,
     deadline,
     duration,
+    folder,
     fraction,
     keyed_by,
     one_or_more,
     pattern,
     section,
     template,
+    web_address,
 )
 from towpath.text import Node
 
@@ -47,6 +52,7 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
         Config,
         slots=lambda node: node.integer(1, MAX_SLOTS),
         agent=one_or_more,
+        auto_restart=Node.boolean,
         agents=read_agents,
         tiers=keyed_by(Tier, section(TierChoice, agent=one_or_more, model=Node.text)),
         verify=section(Verify, check=commands, suite=Node.command, focused=_focused, protect=patterns),
@@ -80,6 +86,9 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
             min_evictions=at_least(0),
             width=at_least(1),
         ),
+        forge=read_forge,
+        inbox=section(Inbox, path=folder),
+        notify=section(Notify, command=Node.command, url=web_address),
         prompts=keyed_by(Role, template),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from towpath.settings.durations import HOW_TO_WRITE, seconds_in
 from towpath.text import Node, Reader, quote, repository_path
@@ -73,12 +74,37 @@ def pattern(written: str, node: Node, root: Path) -> str:
     return written.replace("./", "/", 1) if glob.startswith("./") else written
 
 
-def template(node: Node) -> str:
-    """The absolute path of a file that is named relative to its config file."""
+def web_address(node: Node) -> str:
     written = node.text()
-    folder = Path(node.document.source.name).absolute().parent
-    path = os.path.normpath(folder / os.path.expanduser(written))  # noqa: PTH111 - Path's raises for "~nobody".
+    try:
+        parts = urlsplit(written)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not written.isprintable() or " " in written:
+        # The value is not repeated, since an address may hold a secret.
+        raise node.error(
+            f"{node.name} is not an http or https address", 'Write it like "https://example.com".'
+        )
+    return written
+
+
+def template(node: Node) -> str:
+    path = _beside_config(node)
     if not os.path.isfile(path):  # noqa: PTH113 - Path's raises for a name that is too long.
         fix = "Create it, or correct the path. A relative path starts at this file's folder."
-        raise node.error(f"there is no template file {quote(written)}", fix)
+        raise node.error(f"there is no template file {quote(node.text())}", fix)
     return path
+
+
+def folder(node: Node) -> str:
+    path = _beside_config(node)
+    if os.path.isfile(path):  # noqa: PTH113 - Path's raises for a name that is too long.
+        raise node.error(f"{quote(node.text())} is a file", "Name a folder. It need not exist yet.")
+    return path
+
+
+def _beside_config(node: Node) -> str:
+    """The absolute form of a path that is written relative to its config file."""
+    start = Path(node.document.source.name).absolute().parent
+    return os.path.normpath(start / os.path.expanduser(node.text()))  # noqa: PTH111 - Path's raises for "~nobody".
