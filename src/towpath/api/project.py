@@ -24,6 +24,7 @@ from towpath.store.store import Store
 
 if TYPE_CHECKING:
     from towpath.api.plans import PlanDescription
+    from towpath.api.report import Findings
     from towpath.api.running import Outcome
     from towpath.api.stats import Stats
     from towpath.api.submitting import Flags, Preview
@@ -175,6 +176,18 @@ class Project:
         from towpath.api.stats import read_stats
 
         return read_stats(self._access, by)
+
+    def report(self, plan: str | None = None) -> str:
+        """One page of Markdown on what happened, riskiest first."""
+        from towpath.api.report_page import markdown
+
+        return markdown(self.findings(plan))
+
+    def findings(self, plan: str | None = None) -> Findings:
+        """What the report says, as data."""
+        from towpath.api.report import gather
+
+        return gather(self._access, plan)
 
     def approve(self, name: str) -> Reply:
         """Open a task's gate, or let its protected change through. For a plan, lift `--hold`."""

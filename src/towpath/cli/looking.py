@@ -136,4 +136,15 @@ def stats(by: str | None, as_csv: bool, as_json: bool) -> None:
         say(usage.as_csv(view) if as_csv else "\n".join(usage.page(view)))
 
 
-COMMANDS = (plan, status, why, logs, diff, events, stats)
+@click.command(epilog="Example: towpath report > report.md")
+@click.argument("plan", required=False)
+@reporting
+def report(plan: str | None, as_json: bool) -> None:
+    """Write one page of Markdown on what happened, riskiest first."""
+    if as_json:
+        print_json(project().findings(plan))
+    else:
+        say(project().report(plan).removesuffix("\n"))
+
+
+COMMANDS = (plan, status, why, logs, diff, events, stats, report)
