@@ -46,6 +46,8 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     tip: str | None = None
     stale: bool = False
     """`tip` is not the stack of `cars`."""
+    outdated: bool = False
+    """A member tries again, and what it lacked may have come to the target since the stack was made."""
     effect: str | None = None
     complete: bool = False
 
@@ -88,7 +90,7 @@ def await_predecessor(state: State, batch: Batch) -> bool:
 def restack(state: State, batch: Batch) -> None:
     """Have the cars stacked afresh on the target. The result of a stacking in flight is no longer wanted."""
     state.batches.edit(batch.name)
-    batch.effect, batch.stale = None, bool(batch.cars)
+    batch.effect, batch.stale, batch.outdated = None, bool(batch.cars), False
     if not batch.cars:
         batch.base = batch.tip = None
     set_complete(state, batch, False)

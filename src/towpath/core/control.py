@@ -104,6 +104,7 @@ def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
         state.changes.put(task.key, Change())
     else:
         change.move, change.evidence, change.reviewed, change.fallback = True, None, False, None
+    failure.unblock(state, task)
     effort = Effort(
         tier=command.tier,
         generation=old.generation + bool(old.authors),
@@ -115,7 +116,6 @@ def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
     state.efforts.put(task.key, effort)
     if task.status.gave_up:
         transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)
-    state.agenda.tasks[task.key] = None
 
 
 def skip(state: State, name: str) -> Reply:

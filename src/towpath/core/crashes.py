@@ -50,7 +50,8 @@ def _on_slot(state: State, slot: Slot, pending: Pending, detail: str) -> None:
         return
     state.slots.edit(slot.id)
     slot.effect, slot.tainted = None, True
-    attempts.close(state, slot)
+    if (attempt := attempts.close(state, slot)) and attempt.watch:
+        attempts.refund(state, slot)
     if isinstance(pending.effect, RunAttempt | Save) and slot.step is not Step.REVIEW:
         outcomes.keep_worktree(state, slot)
     slots.release(state, slot, Reason.INTERNAL_ERROR.value)

@@ -88,6 +88,9 @@ def block(state: State, task: Task, reason: Reason, detail: str) -> None:
 def unblock(state: State, task: Task) -> None:
     if state.efforts[task.key].obstacle:
         state.efforts.edit(task.key).obstacle = None
+        if task.batch:
+            state.batches.edit(task.batch).outdated = True
+            state.agenda.batches[task.batch] = None
     state.agenda.tasks[task.key] = None
 
 

@@ -45,6 +45,8 @@ def advance(state: State, name: str) -> None:
         batches.restack(state, batch)
         state.agenda.tasks.update(batch.members)
         return
+    if batch.outdated:
+        batches.restack(state, batch)
     batch.arrived = {key: None for key in batch.arrived if state.tasks[key].status is Status.LANDING}
     _stack(state, batch)
     waiting = [state.tasks[key] for key in batch.members if not batches.is_aboard(state, key)]

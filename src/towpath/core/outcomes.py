@@ -175,7 +175,10 @@ def _on_snapshot_failed(state: State, slot: Slot, error: str) -> None:
     attempt = state.attempts.get(slot.id)
     if attempt and attempt.exit and not _cut_short(state, slot, attempt, attempt.exit):
         for task in slots.tasks_of(state, slot):
-            state.efforts.edit(task.key).next = Step.VERIFY if len(slot.tasks) == 1 else Step.IMPLEMENT
+            if len(slot.tasks) == 1:
+                state.efforts.edit(task.key).next = Step.VERIFY
+            else:
+                _go_alone(state, task)
     keep_worktree(state, slot)
     state.journal("snapshot-failed", slot.tasks[0], detail=error)
     if not state.tasks[slot.tasks[0]].status.ended:

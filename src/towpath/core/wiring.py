@@ -158,6 +158,10 @@ def _choose_batches(state: State, submission: Submission, tasks: dict[str, Task]
         group = re.sub(r"\W+", "-", task.spec.group or "").strip("-").lower()
         automatic = f"{task.plan}-{group}" if by_group else task.plan if options.batch_by else None
         task.batch = (task.spec.batch or options.batch or automatic) if _is_open(submission, task) else None
+        batch = state.batches.get(task.batch)
+        if batch and batch.size and task.key in state.tasks and task.key not in batch.members:
+            # Submitting again is safe, so a task that has missed its batch stays where it is.
+            task.batch = state.tasks[task.key].batch
 
 
 def _bind(

@@ -1,0 +1,242 @@
+"""What must hold after every step, whatever has happened."""
+
+from collections import Counter
+
+import msgspec
+
+from tests.simulation.repository import failing_tests
+from tests.simulation.world import require
+from towpath.core import admission, explain, indexes, lanes
+from towpath.core import effects as fx
+from towpath.core import events as e
+from towpath.core.mode import Mode
+from towpath.core.paths import covers
+from towpath.core.state import State
+from towpath.core.status import REASONS, Refusal, Status
+from towpath.core.transcript import Role
+
+
+class Invariants:
+    def __init__(self, shell):
+        self.shell = shell
+        self.world = shell.world
+        self.suite_is_flaky = False
+        self.busy = set()
+        self.attempts = set()
+        self.verified = {}
+        """The files of each change that stands verified."""
+        self.pool_limit = 0
+
+    def check(self, event, output):
+        state = self.shell.state
+        self.stored_rows_are_live(state)
+        self.indexes_survive_a_restart(state)
+        self.slots_are_kept_and_filled(state)
+        self.paths_have_one_holder(state)
+        self.admissions_are_covered(state)
+        self.pool_is_bounded(state)
+        self.verified_work_is_kept(state, event, output)
+        self.every_task_has_a_reason(state)
+        for pending in output.effects:
+            if isinstance(pending.effect, fx.RunAttempt):
+                self.attempt_may_start(state, pending)
+            elif isinstance(pending.effect, fx.Land):
+                self.train_may_land(state, pending.effect)
+        for entry in output.entries:
+            if entry.type == "blamed":
+                self.blame_is_just(state, entry)
+            elif entry.type == "landed":
+                history = self.world.git.history(self.world.git.branches[entry.data["target"]])
+                require(entry.data["commit"] in history, f"{entry.task} is done, but not on its target")
+
+    def stored_rows_are_live(self, state):
+        for name, table in state.tables.items():
+            stored = self.shell.store[name]
+            require(stored.keys() == table.rows.keys(), f"a row of {name} came or went unnoticed")
+            for key, row in table.rows.items():
+                same = msgspec.json.encode(row) == stored[key] or row == msgspec.json.decode(
+                    stored[key], type=table.kind
+                )
+                require(same, f"the row {key} of {name} was changed without `edit`")
+
+    def indexes_survive_a_restart(self, state):
+        twin = State(state.store_id, state.now)
+        for name, table in twin.tables.items():
+            table.rows = dict(reversed(getattr(state, name).rows.items()))
+        indexes.rebuild(twin)
+        live, rebuilt = _indexes(state), _indexes(twin)
+        for name in live:
+            require(live[name] == rebuilt[name], f"{name}: {live[name]} is rebuilt as {rebuilt[name]}")
+
+    def slots_are_kept_and_filled(self, state):
+        taken, self.busy = state.slots.rows.keys() - self.busy, set(state.slots.rows)
+        require(not taken or len(state.slots) <= state.total_slots, "more slots are taken than there are")
+        for slot in state.slots.values():
+            require(slot.effect in state.pending, f"the slot of {slot.tasks} waits for nothing")
+        for task in state.census.with_status(Status.RUNNING, Status.VERIFYING):
+            require(task.key in state.slot_of, f"{task.key} is {task.status} without a slot")
+        if state.control.mode is Mode.RUNNING and state.free_slots:
+            for task in state.census.with_status(Status.READY):
+                require(isinstance(admission.admit(state, task), Refusal), f"{task.key} could have a slot")
+
+    def paths_have_one_holder(self, state):
+        working = state.census.with_status(Status.RUNNING, Status.VERIFYING)
+        for task in working:
+            require(
+                set(task.spec.outputs) <= set(task.reserved) or state.config.land.union,
+                f"{task.key} holds nothing",
+            )
+        held = [(t.key, state.target_of(t), path) for t in state.tasks.values() for path in t.reserved]
+        for key, target, path in held:
+            for other, its_target, its_path in held:
+                clash = key != other and target == its_target and covers(path, its_path)
+                require(not clash, f"{key} and {other} both hold {its_path}")
+
+    def admissions_are_covered(self, state):
+        running = [attempt for attempt in state.attempts.values() if attempt.exit is None]
+        admitted = [attempt for attempt in running if attempt.id not in self.attempts]
+        self.attempts = {attempt.id for attempt in running}
+        for attempt in admitted:
+            load = sum(other.agent == attempt.agent for other in running)
+            require(load <= (attempt.settings.slots or load), f"{attempt.agent} runs more than its slots")
+            for account in attempt.accounts:
+                cap = _cap_of(state, account)
+                reserved = sum((a.allowance or 0) * a.accounts.get(account, 0) for a in running)
+                covered = cap is None or (
+                    attempt.allowance and state.accounts[account].spent + reserved <= cap + 1e-6
+                )
+                require(covered, f"more is admitted than the budget of {account} covers")
+
+    def pool_is_bounded(self, state):
+        self.pool_limit = max(self.pool_limit, state.total_slots)
+        idle = Counter(tree.use for tree in state.worktrees.values() if tree.idle)
+        require(max(idle.values(), default=0) <= self.pool_limit, "too many worktrees are idle")
+        owners = (
+            *state.slots.values(),
+            *state.lanes.values(),
+            *(pending.effect for pending in state.pending.values()),
+            *(change.kept for change in state.changes.values()),
+        )
+        used = {getattr(owner, "worktree", None) for owner in owners}
+        for tree in state.worktrees.values():
+            require(tree.idle or tree.name in used, f"the worktree {tree.name} has leaked")
+
+    def verified_work_is_kept(self, state, event, output):
+        """A verified change stays whole, and gets no new attempt, until something is found wrong with it."""
+        if isinstance(event, e.Retry | e.Submit):
+            self.verified.clear()
+        for entry in output.entries:
+            if entry.type == "verified":
+                self.verified[entry.task] = {entry.task} & self.world.files_of(
+                    state.changes[entry.task].layers
+                )
+        for key, files in list(self.verified.items()):
+            change = state.changes[key]
+            if state.efforts[key].setback:
+                del self.verified[key]
+            elif not change.move and state.efforts[key].next == "land":
+                require(files <= self.world.files_of(change.layers), f"the verified work of {key} is gone")
+            else:
+                require(
+                    change.layers or not files or state.efforts[key].next != "implement",
+                    f"{key} lost its work",
+                )
+
+    def every_task_has_a_reason(self, state):
+        roots = explain.RootCauses(state)
+        for task in state.tasks.values():
+            if not task.status.satisfies and task.status is not Status.CANCELLED:
+                why = explain.explain(state, task, roots, supervised=True)
+                require(
+                    why.reason in REASONS[task.status] and why.detail, f"{task.key} is {task.status}: {why}"
+                )
+
+    def attempt_may_start(self, state, pending):
+        slot, attempt = state.slots[pending.name], state.attempts[pending.name]
+        require(state.control.mode.goes_on and not state.control.paused, "an attempt starts, though none may")
+        if hold := state.health[attempt.agent].hold:
+            lifted = hold.until is not None and hold.until <= state.now.wall
+            require(lifted and hold.probe == attempt.id, f"an attempt starts on the held {attempt.agent}")
+        if attempt.role is Role.REVIEW:
+            return
+        base = {self.world.git.tasks[commit] for commit in self.world.git.history(slot.base)}
+        for key in slot.tasks:
+            require(key not in self.verified, f"{key} stands verified, and is implemented again")
+            require(state.efforts[key].attempts <= state.config.limits.attempts, f"{key} is over `attempts`")
+            task = state.tasks[key]
+            require(task.approved or not task.spec.approval, f"{key} starts without approval")
+            for before in _predecessors(state, task):
+                has_work = before.status is not Status.SKIPPED and state.changes[before.key].layers
+                if has_work and (before.commit or not before.status.satisfies):
+                    require(before.key in base, f"{key} starts from a base without {before.key}")
+
+    def train_may_land(self, state, land):
+        git, train = self.world.git, state.lanes[land.target].train
+        if land.commit in git.history(git.branches[land.target]):
+            return
+        tree = git.trees[land.commit]
+        if train.gate.suite and not train.gate.allow_red_base:
+            require(frozenset(tree.items()) in self.world.passed, "a commit lands that has not passed")
+        before = set(git.history(land.base))
+        aboard = {git.tasks[commit] for commit in git.history(land.commit) if commit not in before}
+        landed = {git.tasks[commit] for commit in before}
+        require(aboard.isdisjoint(landed), f"{aboard & landed} would land twice")
+        for task in map(state.tasks.get, aboard):
+            change = state.changes[task.key]
+            require(not task.status.ended, f"{task.key} is {task.status}, and lands")
+            require(change.evidence, f"{task.key} lands unverified")
+            require(set(task.checks) <= self.world.checked[task.key], f"{task.key} lands without its checks")
+            require(
+                lanes.gate_of(state, task.plan) == train.gate or train.batch or train.dropped,
+                f"{task.key} skips its gate",
+            )
+            partners = (t for t in state.tasks.values() if task.bond and t.bond == task.bond)
+            for other in (*partners, *_predecessors(state, task)):
+                comes_along = other.key in aboard or (
+                    other.batch == train.batch and other.batch and not state.changes[other.key].layers
+                )
+                require(comes_along or other.status.satisfies, f"{task.key} lands without {other.key}")
+
+    def blame_is_just(self, state, entry):
+        if self.suite_is_flaky:
+            return
+        git, commit = self.world.git, entry.data["commit"]
+        require(git.tasks[commit] == entry.task, f"{entry.task} is blamed for another's commit")
+        bond = state.tasks[entry.task].bond
+        unit = {entry.task} | {task.key for task in state.tasks.values() if bond and task.bond == bond}
+        parents = []
+        for ancestor in git.history(commit):
+            if git.tasks[ancestor] not in unit:
+                break
+            parents.append(git.parents[ancestor])
+        failing = set(failing_tests(git.trees[commit]))
+        guilty = any(failing - set(failing_tests(git.trees[parent])) for parent in parents)
+        require(guilty, f"{entry.task} is innocent, and is blamed")
+
+
+def _indexes(state):
+    graph = state.graph
+    return {
+        "slots": {key: slot.id for key, slot in state.slot_of.items()},
+        "queues": {target: list(queue) for target, queue in state.queues.items() if queue},
+        "reservations": state.reservations.held,
+        "ready": len(state.waitlists),
+        "graph": {key: (graph.is_clear(key), graph.is_doomed(key)) for key in state.tasks.rows},
+        "chains": graph.chain,
+        "census": {task.key: task.status for task in state.census.with_status(*Status)},
+    }
+
+
+def _cap_of(state, account):
+    kind, name, *_ = account.split()
+    if kind == "task":
+        return state.config.limits.task_budget
+    return state.plans[name].options.budget if kind == "plan" else state.config.find_agent(name).budget
+
+
+def _predecessors(state, task):
+    for node in task.after:
+        if node in state.tasks:
+            yield state.tasks[node]
+        else:
+            yield from (t for t in state.tasks.values() if f"{t.plan} {t.spec.group}" == node)

@@ -1,0 +1,78 @@
+"""A model of git: a commit is a map of paths to text, and two different edits of one path conflict."""
+
+import hashlib
+
+from towpath.core.report import FailedTest
+
+MARKER = "<<<<<<<"
+
+
+class Repository:
+    def __init__(self):
+        self.trees = {"root": {}}
+        self.parents = {"root": None}
+        self.tasks = {}
+        self.branches = {}
+
+    def commit(self, parent, tree, task=None, salt=""):
+        id = hashlib.sha1(repr((parent, sorted(tree.items()), task, salt)).encode()).hexdigest()[:10]
+        self.trees[id], self.parents[id], self.tasks[id] = dict(tree), parent, task
+        return id
+
+    def push(self, branch, edits):
+        """Commit as a user would. None deletes a path."""
+        tip = self.branches.get(branch, "root")
+        self.branches[branch] = self.commit(tip, edited(self.trees[tip], edits))
+
+    def replay(self, layers, onto):
+        """The tree of `layers` on top of a commit, and the paths that conflict."""
+        tree, conflicts = dict(self.trees[onto]), {}
+        for layer in layers:
+            before, after = self.trees[layer.base], self.trees[layer.snapshot]
+            for path in differences(before, after):
+                if tree.get(path) in (before.get(path), after.get(path)):
+                    tree = edited(tree, {path: after.get(path)})
+                else:
+                    tree[path], conflicts[path] = MARKER, None
+        return tree, tuple(conflicts)
+
+    def history(self, commit):
+        """Newest first."""
+        while commit != "root":
+            yield commit
+            commit = self.parents[commit]
+
+    def landed(self, branch):
+        """The task of each commit that towpath made, oldest first."""
+        return [self.tasks[c] for c in self.history(self.branches[branch]) if self.tasks[c]][::-1]
+
+
+def edited(tree, edits):
+    return {path: text for path, text in (tree | edits).items() if text is not None}
+
+
+def differences(before, after):
+    return tuple(sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path)))
+
+
+def failing_tests(tree):
+    """A file fails if it says `bad`, if it `needs:` a path that is absent, or if two files say `pair`."""
+    paired = [path for path, text in tree.items() if "pair" in text.split()]
+
+    def fails(path):
+        words = tree[path].split()
+        lacks = any(word.startswith("needs:") and word[6:] not in tree for word in words)
+        return "bad" in words or lacks or (path in paired and len(paired) > 1)
+
+    return tuple(failed_test(path) for path in sorted(tree) if fails(path))
+
+
+def failed_test(path):
+    return FailedTest(id=f"test:{path}", name=f"test:{path}", selector=path, files=(path,))
+
+
+def check_passes(command, tree):
+    """`check PATH` fails if that file says `broken`, and `lint` if any file says `ugly`."""
+    if command == "lint":
+        return not any("ugly" in text.split() for text in tree.values())
+    return "broken" not in tree.get(command.split()[-1], "").split()

@@ -1,0 +1,243 @@
+"""A fake world that carries out the core's effects, and raises where carrying one out would do harm."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from tests.simulation.repository import (
+    MARKER,
+    Repository,
+    check_passes,
+    differences,
+    edited,
+    failed_test,
+    failing_tests,
+)
+from towpath.core import effects as fx
+from towpath.core.changes import Layer
+from towpath.core.report import NoReport, Report
+from towpath.core.transcript import Role, Transcript, Usage
+
+FOR_EVER = math.inf
+
+
+class Violation(Exception):
+    """An invariant does not hold."""
+
+
+def require(holds, complaint):
+    if not holds:
+        raise Violation(complaint)
+
+
+@dataclass(frozen=True)
+class Act:
+    """What an agent does in one attempt. By default it does its job."""
+
+    says: str = "good"
+    """What it writes into each task's own file. Empty means that it changes nothing."""
+    edits: dict = field(default_factory=dict)
+    claims: tuple | None = None
+    """The tasks of a fan-out that it commits for. None is all."""
+    transcript: Transcript | None = None
+    code: int | None = 0
+    seconds: float = 10.0
+    usd: float | None = 0.1
+    busy: bool = False
+    """Every look finds new work."""
+    flooded: bool = False
+
+
+@dataclass
+class Folder:
+    tree: dict
+    use: str | None = None
+    unsaved: bool = False
+    parts: dict = field(default_factory=dict)
+
+
+class World:
+    def __init__(self):
+        self.git = Repository()
+        self.folders = {}
+        self.script = defaultdict(list)
+        """For each bare task id, what its next attempts do. Once that runs out, they do their job."""
+        self.upsets = defaultdict(list)
+        """For each kind of effect, results that replace the next true ones. None lets one through."""
+        self.dirty = False
+        self.reports = True
+        self.acts = {}
+        self.passed = set()
+        """The commits on which the suite was green."""
+        self.checked = defaultdict(set)
+        self.suite_runs = []
+
+    def duration(self, effect):
+        return 1.0 if isinstance(effect, fx.RunCheck) else 0.1
+
+    def choose_act(self, effect):
+        script = self.script[effect.brief.tasks[0].id]
+        return script.pop(0) if script else Act()
+
+    def upset(self, effect):
+        queued = self.upsets[type(effect)]
+        return queued.pop(0) if queued else None
+
+    def is_flaky_now(self):
+        return False
+
+    def start_attempt(self, effect):
+        require(effect.attempt not in self.acts, f"the attempt {effect.attempt} runs twice")
+        act = self.choose_act(effect)
+        if act.transcript is None:
+            approves = effect.brief.role is Role.REVIEW
+            act = Act(**vars(act) | {"transcript": Transcript(replied=True, approved=approves)})
+        self.acts[effect.attempt] = act
+        folder = self._folder(effect.worktree, "attempt")
+        before, edits = folder.tree, {}
+        for spec in effect.brief.tasks if act.says else ():
+            paths = (f"{effect.brief.plan}/{spec.id}", *spec.outputs)
+            own = dict.fromkeys(paths, f"good {effect.attempt}") | {paths[0]: f"{act.says} {effect.attempt}"}
+            if act.claims is None or spec.id in act.claims:
+                folder.parts[paths[0]] = own
+                edits |= own
+        if act.says:
+            edits |= {path: f"merged {effect.attempt}" for path in before if before[path] == MARKER} | edits
+        folder.tree = edited(before, edits | act.edits)
+        folder.unsaved = folder.tree != before and effect.brief.role is not Role.REVIEW
+        return act
+
+    def end_attempt(self, effect, seconds, stopped):
+        act = self.acts[effect.attempt]
+        usage = Usage(usd=act.usd, missing="it did not say" if act.usd is None else None)
+        stopped = stopped or act.flooded
+        return fx.Exited(
+            code=None if stopped else act.code,
+            transcript=act.transcript,
+            usage=usage,
+            seconds=seconds,
+            stopped=stopped,
+            flooded=act.flooded,
+        )
+
+    def perform(self, id, effect):
+        upset = self.upset(effect)
+        if isinstance(upset, fx.WorktreeLost):
+            self.folders.pop(effect.worktree, None)
+        if upset == LANDS_THEN_BREAKS:
+            self._land(id, effect)
+        return upset or getattr(self, f"_{type(effect).__name__.lower()}")(id, effect)
+
+    def _folder(self, name, use):
+        folder = self.folders[name]
+        require(folder.use in (None, use), f"the worktree {name} serves both attempts and the suite")
+        folder.use = use
+        return folder
+
+    def _prepare(self, id, effect):
+        folder = self.folders.setdefault(effect.worktree, Folder({}))
+        require(not folder.unsaved, f"the worktree {effect.worktree} is reset with unsaved work")
+        base = effect.onto or self.git.branches[effect.target]
+        folder.tree, conflicts = self.git.replay(effect.layers, base)
+        folder.parts = {}
+        if len(effect.layers) == 1 and effect.layers[0].base == base:
+            start = effect.layers[0].snapshot
+        else:
+            start = self.git.commit(base, folder.tree) if effect.layers else base
+        missing = tuple(needed.path for needed in effect.inputs if needed.path not in folder.tree)
+        return fx.Prepared(base=base, start=start, conflicts=conflicts, missing_inputs=missing)
+
+    def _look(self, id, effect):
+        busy = effect.attempt in self.acts and self.acts[effect.attempt].busy
+        return fx.Seen(work=id if busy else "", output=0)
+
+    def _save(self, id, effect):
+        folder = self.folders.get(effect.worktree)
+        if folder is None:
+            return fx.WorktreeLost()
+        folder.unsaved = False
+        base = self.git.trees[effect.base]
+        paths = differences(base, folder.tree)
+        touched = differences(self.git.trees[effect.start], folder.tree)
+        parts = {
+            key: fx.Part(self.git.commit(effect.base, edited(base, folder.parts[key])), (f"Do {key}",))
+            for key in effect.split
+            if key in folder.parts
+        }
+        return fx.Saved(
+            snapshot=self.git.commit(effect.start, folder.tree) if touched else effect.start,
+            ref=f"refs/towpath/saved/{id}",
+            paths=paths,
+            added=tuple(path for path in paths if path not in base),
+            touched=touched,
+            missing_outputs=tuple(path for path in effect.outputs if path not in folder.tree),
+            conflict_markers=tuple(path for path in paths if folder.tree.get(path) == MARKER),
+            parts=parts,
+        )
+
+    def _runcheck(self, id, effect):
+        tree = self._folder(effect.worktree, "attempt" if effect.task else "suite").tree
+        if effect.task:
+            passes = check_passes(effect.command, tree)
+            if passes:
+                self.checked[f"{effect.plan}/{effect.task}"].add(effect.command)
+            return checked(passes)
+        program, *selected = effect.command.split()
+        failed = tuple(test for test in failing_tests(tree) if program != "only" or test.selector in selected)
+        failed += (failed_test("flaky"),) if self.is_flaky_now() else ()
+        if program != "only":
+            self.suite_runs.append(tree)
+            if not failed:
+                self.passed.add(frozenset(tree.items()))
+        vanished = tuple(test for test in effect.watch if test.removeprefix("test:") not in tree)
+        report = Report(len(tree), 0, failed, vanished) if self.reports else NoReport("it wrote none")
+        return replace(checked(not failed), report=report)
+
+    def _stack(self, id, effect):
+        base = tip = effect.onto or self.git.branches[effect.target]
+        commits = []
+        for car in effect.cars:
+            tree, conflicts = self.git.replay(car.layers, tip)
+            if conflicts:
+                alone = self.git.replay(car.layers, base)[1]
+                commits.append(fx.Conflict(alone or conflicts, with_base=bool(alone)))
+            else:
+                tip = self.git.commit(tip, tree, car.task, car.message)
+                commits.append(tip)
+        rewound = effect.landed is not None and effect.landed not in self.git.history(base)
+        return fx.Stacked(base=base, commits=tuple(commits), rewound=rewound)
+
+    def _land(self, id, effect):
+        tip = self.git.branches[effect.target]
+        if effect.commit in self.git.history(tip):
+            return fx.Landed()
+        if tip != effect.base:
+            return fx.TargetMoved()
+        if self.dirty:
+            return fx.TargetDirty(why="its checkout has edits in the way")
+        self.git.branches[effect.target] = effect.commit
+        return fx.Landed()
+
+    def _remove(self, id, effect):
+        folder = self.folders.pop(effect.worktree, Folder({}))
+        require(not folder.unsaved, f"the worktree {effect.worktree} is removed with unsaved work")
+        return fx.Removed()
+
+    def files_of(self, layers: tuple[Layer, ...]):
+        trees = self.git.trees
+        return {path for layer in layers for path in differences(trees[layer.base], trees[layer.snapshot])}
+
+
+def checked(passes):
+    if passes:
+        return fx.Checked(verdict=fx.Verdict.PASSED, ending="exited 0")
+    return fx.Checked(verdict=fx.Verdict.FAILED, ending="exited 1", output="it went wrong")
+
+
+BROKE = fx.Broke(error="git died", git=True)
+LANDS_THEN_BREAKS = fx.Broke(error="git died after it had moved the branch", git=True)
+NO_VERDICT = fx.Checked(verdict=fx.Verdict.NONE, ending="exited 127", output="not found")
+LOST = fx.Checked(verdict=fx.Verdict.LOST, ending="was lost")
+STOPPED = replace(LOST, stopped=True)
