@@ -1,0 +1,1 @@
+"""Figures for the manual. Each is a ratio or a count, measured side by side in one run."""

@@ -1,0 +1,13 @@
+"""`python -m benchmarks [NAME...]` prints the figures, and exits 1 if one misses its bar."""
+
+import sys
+from importlib import import_module
+
+NAMES = ("versus_make", "suite_runs")
+
+missed = False
+for name in sys.argv[1:] or NAMES:
+    for figure in import_module(f"benchmarks.{name}").figures():
+        print(figure, flush=True)
+        missed = missed or figure.value > figure.bar
+sys.exit(missed)
