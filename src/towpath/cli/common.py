@@ -1,6 +1,5 @@
 """What the subcommands share: the flags that all take, and safe ways to print."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -9,12 +8,15 @@ import click
 import msgspec
 
 import towpath
+from towpath.prose.phrases import CONTROLS
+from towpath.prose.phrases import counted as counted
+from towpath.prose.phrases import duration as duration
+from towpath.prose.phrases import one_line as one_line
+from towpath.prose.phrases import plain as plain
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 TIERS = click.Choice(["mechanical", "mid", "strong"])
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -64,16 +66,6 @@ def project() -> "towpath.Project":
     return towpath.Project(meta.get("towpath.folder", "."), meta.get("towpath.config"))
 
 
-def plain(text: str) -> str:
-    """Text from a plan or an agent, with nothing left in it that a terminal would act on."""
-    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text.replace("\r\n", "\n")))
-
-
-def one_line(text: str | None, width: int = 200) -> str:
-    line = " ".join(plain(text or "").split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
 def say(text: str = "") -> None:
     click.echo(plain(text))
 
@@ -85,7 +77,7 @@ def complain(text: str) -> None:
 def print_json(document: object) -> None:
     sys.stdout.flush()
     # JSON escapes the first range of control characters by itself, and not the second.
-    text = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(document).decode())
+    text = CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(document).decode())
     sys.stdout.buffer.write(text.encode() + b"\n")
     sys.stdout.buffer.flush()
 
@@ -101,13 +93,3 @@ def table(rows: Iterable[Sequence[str]], *, indent: str = "  ", right: Sequence[
         for row in rows
     )
     return [(indent + "  ".join(row)).rstrip() for row in aligned]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

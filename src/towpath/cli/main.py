@@ -1,16 +1,14 @@
 """The `towpath` command: its subcommands, and how an error becomes a message and an exit code."""
 
 import io
-import os
 import sys
-import tempfile
-import traceback
 
 import click
 
 from towpath import TowpathError
 from towpath.cli import control, looking, running
 from towpath.cli.common import complain, locating
+from towpath.prose.errors import explain
 
 _INTERRUPTED = 130
 
@@ -47,15 +45,6 @@ def _run() -> int:
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
-    except TowpathError as error:
-        complain(f"towpath: {error}")
-        return error.exit_code
-    except OSError as error:
-        complain(f"towpath: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
-        return 1
-    except Exception as error:  # noqa: BLE001 - a bug is reported in a line, with its details in a file
-        handle, path = tempfile.mkstemp(prefix="towpath-bug-", suffix=".txt")
-        with os.fdopen(handle, "w") as file:
-            traceback.print_exception(error, file=file)
-        complain(f"towpath has met a bug: {error!r}\n  Your work is safe. Please report it, with {path}")
-        return 1
+    except Exception as error:  # noqa: BLE001 - nobody is shown a traceback
+        complain(f"towpath: {explain(error)}")
+        return error.exit_code if isinstance(error, TowpathError) else 1

@@ -1,0 +1,1 @@
+"""Wording that a terminal, a page and a protocol share."""

@@ -1,0 +1,19 @@
+"""Any error as a message, so that no front door shows a traceback."""
+
+import os
+import tempfile
+import traceback
+
+from towpath.core.errors import TowpathError
+
+
+def explain(error: Exception) -> str:
+    """A bug is reported in a line, with its details in a file."""
+    if isinstance(error, TowpathError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    handle, path = tempfile.mkstemp(prefix="towpath-bug-", suffix=".txt")
+    with os.fdopen(handle, "w") as file:
+        traceback.print_exception(error, file=file)
+    return f"it has met a bug: {error!r}\n  Your work is safe. Please report it, with {path}"
