@@ -1,6 +1,5 @@
 """Review: no verdict is never an approval."""
 
-
 from tests.core.driver import (
     IDLE,
     Core,

@@ -22,7 +22,7 @@ def test_done_stays_done_running_is_left_alone_and_the_rest_take_their_edits():
     assert (receipt.added, receipt.kept, receipt.dropped) == (("e",), ("a", "b", "c"), ("d",))
     assert [core.task(id).spec.body for id in "abc"] == ["", "", "new"]
     core.rest()
-    assert core.named("spawned") == "a b e c"
+    assert core.named("spawned") == "b a e c"
 
 
 def test_a_flag_that_is_left_out_keeps_its_stored_value():

@@ -123,13 +123,12 @@ class Shell:
         at = self.next_time()
         require(at < FOR_EVER, "it is not at rest, and nothing is going to happen")
         self.now = max(self.now, at)
-        for id, job in self.jobs.items():
-            if job.news:
-                self.send(e.Heard(effect=id, news=job.news.popleft()))
-                return
         due = [id for id, job in self.jobs.items() if job.due <= self.now]
+        talking = [id for id, job in self.jobs.items() if job.news]
         if due:
             self.finish(due[0])
+        elif talking:
+            self.send(e.Heard(effect=talking[0], news=self.jobs[talking[0]].news.popleft()))
         else:
             self.now += 1e-6
             self.send(e.Tick())

@@ -172,11 +172,11 @@ class Simulation:
                 require(why.remedy, f"all is at rest, and nobody is told what to do for {task.key}: {why}")
                 remedies.setdefault(why.remedy, roots.of(task).key)
         for remedy, key in remedies.items():
-            self.follow(remedy, self.state.tasks[key])
+            task = self.state.tasks.get(key)
+            if task and not task.status.satisfies:
+                self.follow(remedy, task)
 
     def follow(self, remedy, task):
-        if task.status.satisfies:
-            return
         self.mend(task)
         match remedy.rpartition("towpath ")[2].split():
             case ["approve", name]:

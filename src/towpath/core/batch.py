@@ -112,8 +112,10 @@ def set_complete(state: State, batch: Batch, complete: bool) -> None:
                 lanes.dequeue(state, state.tasks[key])
 
 
-def unjoin(state: State, batch: Batch, tasks: list[Task]) -> None:
-    """Take these tasks' work off the stack. Each keeps it, to be carried to its next base."""
+def withdraw(state: State, batch: Batch, members: list[Task]) -> None:
+    """Take these members' work off the stack, and all that was built on it. Each keeps its own for its next base."""
+    state.batches.edit(batch.name)
+    tasks = with_dependents(state, batch, members, partners=False)
     keys = {task.key for task in tasks}
     set_complete(state, batch, False)
     cars = tuple(car for car in batch.cars if car.task not in keys)
@@ -134,11 +136,6 @@ def unjoin(state: State, batch: Batch, tasks: list[Task]) -> None:
     state.agenda.batches[batch.name] = None
 
 
-def withdraw(state: State, batch: Batch, task: Task) -> None:
-    """Take a member's work off the stack, and with it the work that was built on it."""
-    unjoin(state, state.batches.edit(batch.name), with_dependents(state, batch, [task], partners=False))
-
-
 def _call_off_review(state: State, task: Task) -> None:
     if state.efforts[task.key].next is Step.REVIEW:
         state.efforts.edit(task.key).next = Step.LAND
@@ -150,8 +147,7 @@ def _call_off_review(state: State, task: Task) -> None:
 
 def remove(state: State, batch: Batch, tasks: list[Task]) -> None:
     """Take tasks out of the batch, and end it if they were the last."""
-    state.batches.edit(batch.name)
-    unjoin(state, batch, tasks)
+    withdraw(state, batch, tasks)
     for task in tasks:
         del batch.members[task.key]
         state.tasks.edit(task.key).batch = None

@@ -95,7 +95,7 @@ def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
     lanes.dequeue(state, task)
     batch = state.batches.get(task.batch)
     if batch and command.fresh:
-        batches.withdraw(state, batch, task)
+        batches.withdraw(state, batch, [task])
     elif state.changes[task.key].stacked:
         batches.reopen(state, task)
     change = state.changes.edit(task.key)

@@ -168,7 +168,6 @@ def _fill_slots(state: State) -> bool:
     if state.control.mode is not Mode.RUNNING:
         return False
     state.waitlists.stir()
-    halted = None
     while state.free_slots and (best := state.waitlists.take()):
         task = state.tasks[best[-1]]
         state.subject = task.key
@@ -179,16 +178,21 @@ def _fill_slots(state: State) -> bool:
             state.agenda.tasks[task.key] = None
         elif verdict.by == EVERYONE:
             state.waitlists.add(best)
-            halted = verdict
             break
         else:
             _park(state, task, best, verdict)
-    if halted is None and state.waitlists.has_unasked():
-        halted = admission.no_slot(state)
-    if halted and halted.reason != state.said:
-        state.journal("refused", reason=halted.reason, detail=halted.detail)
-    state.said = halted.reason if halted else None
+    _journal_halt(state)
     return bool(state.agenda.tasks or state.agenda.batches)
+
+
+def _journal_halt(state: State) -> None:
+    """Say once, for all tasks, when full slots or a pause begin to hold them up."""
+    verdicts = (admission.admit(state, state.tasks[key]) for key in state.waitlists.unasked())
+    halt = next((each for each in verdicts if isinstance(each, Refusal) and each.by == EVERYONE), None)
+    if halt and halt.reason != state.said:
+        state.journal("refused", reason=halt.reason, detail=halt.detail)
+    if halt or state.free_slots or not state.waitlists:
+        state.said = halt.reason if halt else None
 
 
 def _park(state: State, task: Task, rank: Rank, refusal: Refusal) -> None:

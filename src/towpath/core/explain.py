@@ -108,8 +108,10 @@ def _held_up_by(state: State, task: Task) -> Iterator[Task]:
     elif task.reason is Reason.DEPENDENCY:
         yield from readiness.waits_for(state, task)
     elif batch and task.reason is Reason.BATCH:
-        others = (state.tasks[key] for key in batch.members if key != task.key)
-        yield from (other for other in others if not batches.is_aboard(state, other.key))
+        # Once it is complete, only members that needed no change still wait for it, and so for its cars.
+        missing = (key for key in batch.members if not batches.is_aboard(state, key))
+        keys = (car.task for car in batch.cars) if batch.complete else missing
+        yield from (state.tasks[key] for key in keys if key != task.key)
 
 
 def _standing(state: State, task: Task) -> Refusal:

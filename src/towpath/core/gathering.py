@@ -123,7 +123,7 @@ def on_result(state: State, pending: Pending, effect: Stack, result: Result) -> 
 def _block_cars(state: State, batch: Batch, effect: Stack, why: Refusal) -> None:
     tasks = [state.tasks[key] for key in dict.fromkeys(car.task for car in effect.cars)]
     if batch.stale:
-        batches.unjoin(state, batch, tasks)
+        batches.withdraw(state, batch, tasks)
     for task in tasks:
         failure.block(state, task, why.reason, why.detail)
 
@@ -134,7 +134,7 @@ def _on_restacked(state: State, batch: Batch, stacked: Stacked) -> None:
             continue
         if batches.is_one_unit(state, batch):
             task = state.tasks[car.task]
-            batches.withdraw(state, batch, task)
+            batches.withdraw(state, batch, [task])
             # One that is being worked on anyway meets the conflict when its work is carried to the new base.
             if task.status is Status.LANDING:
                 failure.conflict(state, task, commit.paths)

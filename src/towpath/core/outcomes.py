@@ -123,7 +123,7 @@ def _on_prepared(state: State, slot: Slot, effect: Prepare, prepared: Prepared) 
         state.changes.edit(lead.key).move = False
     elif slot.step is Step.VERIFY:
         save(state, slot)
-    elif _may_still_launch(state, slot):
+    elif _may_still_launch(state, slot) and _have_attempts_left(state, slot):
         attempts.launch(state, slot)
         stalls.arm(state, slot.id)
 
@@ -147,6 +147,12 @@ def _may_still_launch(state: State, slot: Slot) -> bool:
         and not too_late
         and (hold is None or hold.probe == attempt.id)
     )
+
+
+def _have_attempts_left(state: State, slot: Slot) -> bool:
+    """However a task came back for another attempt, the bound holds. A review counts only once it fails."""
+    tasks = [] if slot.step is Step.REVIEW else slots.tasks_of(state, slot)
+    return all(failure.within_attempts(state, task, "its work is unfinished") for task in tasks)
 
 
 def _on_setup_failed(state: State, slot: Slot, job: str, result: SetupFailed) -> None:

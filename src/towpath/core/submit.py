@@ -53,7 +53,6 @@ def submit(state: State, submission: Submission) -> Receipt:
     for task in regrouped:
         lanes.dequeue(state, task)
         if batch := state.batches.get(task.batch):
-            batches.withdraw(state, batch, task)
             batches.remove(state, batch, [task])
     dropped = [task for key, task in old.items() if key not in wired]
     for task in dropped:
@@ -126,11 +125,11 @@ def _take_edits(state: State, task: Task, new: Task) -> Task:
     edited = structs.replace(task.spec, line=None) != structs.replace(new.spec, line=None)
     if edited or task.after != new.after:
         if (batch := state.batches.get(task.batch)) and task.key in batch.joined:
-            batches.withdraw(state, batch, task)
+            batches.withdraw(state, batch, [task])
         effort = state.efforts[task.key]
-        if state.changes[task.key].layers and not task.status.satisfies:
+        if state.changes[task.key].layers:
             state.changes.edit(task.key).move = True
-        if effort.next is Step.LAND and not task.status.satisfies:
+        if effort.next is Step.LAND:
             state.efforts.edit(task.key).next = Step.VERIFY
     if task.spec.left_out and not new.spec.left_out and task.status is Status.SKIPPED:
         transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)

@@ -62,8 +62,9 @@ class Waitlists:
         del self._ranks[rank[-1]]
         return rank
 
-    def has_unasked(self) -> bool:
-        return any(self._head(name) for name in list(self._awake - self._restless))
+    def unasked(self) -> list[str]:
+        """The best task of each list that is awake."""
+        return [head[-1] for name in sorted(self._awake) if (head := self._head(name))]
 
     def _push(self, name: str, rank: Rank) -> None:
         # Entries are told apart by identity, so an old one with an equal rank stays dead.
