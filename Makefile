@@ -8,6 +8,7 @@ demo: .venv/installed
 	$(BIN)/towpath demo
 
 test: lint .tools/installed
+	sh tools/install-chromium.sh
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/dev-installed

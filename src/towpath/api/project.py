@@ -23,11 +23,13 @@ from towpath.git.repository import REPOSITORY_VARIABLE
 from towpath.store.store import Store
 
 if TYPE_CHECKING:
+    from towpath.api.graph import Brief, Node
     from towpath.api.plans import PlanDescription
     from towpath.api.report import Findings
     from towpath.api.running import Outcome
     from towpath.api.stats import Stats
     from towpath.api.submitting import Flags, Preview
+    from towpath.api.timeline import Timeline
 
 _FOLLOW_GAP = 0.2
 
@@ -82,6 +84,31 @@ class Project:
             [self.path / file for file in files] if text is None else [submitting.Text(text, id, checks)]
         )
         return submitting.add(self._access, self._access.load_config(), sources, flags)
+
+    def propose(
+        self,
+        file: str | Path | None = None,
+        *,
+        text: str | None = None,
+        check: str | Sequence[str] = (),
+        name: str | None = None,
+        tier: str | None = None,
+        format: str | None = None,
+        unit: str | None = None,
+        in_order: bool | None = None,
+        hold: bool = True,
+    ) -> Receipt:
+        """`add` for someone who may not approve: it makes a new plan, and changes nothing that was submitted."""
+        from towpath.api.proposing import choose_name
+        from towpath.api.submitting import Flags
+
+        if (file is None) == (text is None):
+            raise UsageError("Give a plan file, or the text of one task, and not both.")
+        if file is not None and not name:
+            name = self.plan(file, format=format, unit=unit, in_order=bool(in_order)).name
+        name = choose_name(self._access.state(), self.path / file if file else None, name, hold=hold)
+        flags = Flags(name=name, tier=tier, format=format, unit=unit, in_order=in_order, hold=hold)
+        return self.add(*filter(None, [file]), text=text, check=check, **flags)[0]
 
     def run(
         self,
@@ -188,6 +215,31 @@ class Project:
         from towpath.api.report import gather
 
         return gather(self._access, plan)
+
+    def graph(self) -> dict[str, list[Node]]:
+        """For each plan, which of its tasks follows which."""
+        from towpath.api.graph import read_graph
+
+        return read_graph(self._access.state())
+
+    def brief(self, task: str) -> Brief:
+        """What a task asks for, the checks that it would run, and its neighbours."""
+        from towpath.api.graph import read_brief
+
+        return read_brief(self._access.state(), task)
+
+    def timeline(self) -> Timeline:
+        """When slots were held and the suite ran, with what is running now."""
+        from towpath.api.timeline import read_timeline
+
+        return read_timeline(self._access)
+
+    def last_event(self) -> int:
+        """The `seq` of the journal's last entry: a cheap way to see that nothing has happened."""
+        return self._access.last_seq()
+
+    def is_supervised(self) -> bool:
+        return self._access.is_supervised()
 
     def approve(self, name: str) -> Reply:
         """Open a task's gate, or let its protected change through. For a plan, lift `--hold`."""

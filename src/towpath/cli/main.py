@@ -6,7 +6,7 @@ import sys
 import click
 
 from towpath import TowpathError
-from towpath.cli import control, looking, running
+from towpath.cli import control, looking, running, serving
 from towpath.cli.common import complain, locating
 from towpath.prose.errors import explain
 
@@ -25,7 +25,7 @@ def towpath() -> None:
     """
 
 
-for _module in (running, looking, control):
+for _module in (running, looking, control, serving):
     for _command in _module.COMMANDS:
         towpath.add_command(_command)
 
