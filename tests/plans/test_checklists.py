@@ -273,12 +273,18 @@ make
 """
 
 
+def test_failing_tests_that_no_open_work_follows_keep_the_validation_commands(read):
+    plan = read(SECTIONS.replace("- [ ] Routes", "- [x] Routes"))
+    assert (ties(plan), plan.tasks[1].checks) == ({}, ("make test",))
+
+
 def test_sections(read):
     plan = read(SECTIONS)
     assert (plan.kind, order(plan), ties(plan)) == ("sections", "2a|3", {"2a": ("3",)})
     assert plan.tasks[0].done
     assert plan.tasks[1].body.startswith("### Step 1: Think\n\n```markdown\n```sh\nmake")
-    assert {task.checks for task in plan.tasks} == {("make test",)}
+    assert [task.checks for task in plan.tasks] == [("make test",), (), ("make test",)]
+    assert {task.group for task in plan.tasks} == {"Lending"}
     assert "No new dependencies" in plan.context
     assert [warning.partition(":")[0] for warning in plan.warnings] == [
         "line 10",

@@ -31,10 +31,15 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     labelled = [block for block in blocks if label(block)]
     parents = {first for first, second in pairwise(labelled) if _is_part_of(second, first)}
     entries = find_entries(blocks, reading, (set(labelled) - parents).__contains__, _LOOKALIKE)
+    for heading in {entry.heading for entry in entries}:
+        # ralphex puts the tasks right below this heading, which is no name for their group.
+        if heading.parent and _VALIDATION.match(heading.title):
+            heading.title = heading.parent.title
     checks = tuple(_validation_commands(blocks, reading))
-    drafts = [_draft(entry, checks, reading) for entry in entries]
+    drafts = [_draft(entry, reading) for entry in entries]
     check_numbers(drafts, reading)
     leave_out_optional(drafts, reading)
+    _share_checks(drafts, checks)
     in_tasks = {block for entry in entries for block in entry.inner}
     boxes = [block.line for block in blocks if is_box(block) and block not in in_tasks]
     reading.warn_about(boxes, "a checkbox outside the task sections is read as context")
@@ -52,9 +57,8 @@ def _is_part_of(child: Block, parent: Block) -> bool:
     return bool(inner and outer and child.level > parent.level and inner["id"].startswith(outer["id"]))
 
 
-def _draft(entry: Entry, checks: tuple[str, ...], reading: Reading) -> Draft:
+def _draft(entry: Entry, reading: Reading) -> Draft:
     draft = draft_of(entry, reading, label=label(entry.head))
-    draft.update(checks=tuple(dict.fromkeys(checks + draft.spec.checks)))
     boxes = [block for block in entry.inner if is_box(block)]
     if boxes and all(box.ticked for box in boxes):
         draft.update(done=True, left_out=None)
@@ -64,6 +68,16 @@ def _draft(entry: Entry, checks: tuple[str, ...], reading: Reading) -> Draft:
     # Most sections write a failing test and make it pass themselves, which needs no tie.
     draft.fails_first = is_meant_to_fail(draft.spec.title) and not _IMPLEMENTS.search(draft.spec.title)
     return draft
+
+
+def _share_checks(drafts: list[Draft], checks: tuple[str, ...]) -> None:
+    """Tests that are meant to fail cannot pass these. The work that they land with runs them for both."""
+    work_follows = False
+    for draft in reversed(drafts):
+        if not draft.fails_first:
+            work_follows = draft.spec.runs
+        if not (draft.fails_first and work_follows):
+            draft.update(checks=tuple(dict.fromkeys(checks + draft.spec.checks)))
 
 
 def _validation_commands(blocks: list[Block], reading: Reading) -> Iterator[str]:
