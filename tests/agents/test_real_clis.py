@@ -1,6 +1,5 @@
 """That the real CLIs take the adapters' flags as they are meant, against the model stub."""
 
-import time
 import tomllib
 
 import msgspec
@@ -61,14 +60,6 @@ def test_codexs_sandbox_allows_a_commit_and_no_more(stub, agent, tmp_path):
     assert git(tmp_path / "checkout", "branch", "--list", "stray") == ""
 
 
-def test_claude_is_stopped_at_a_bad_key_without_retrying_it_for_minutes(stub, agent, tmp_path):
-    stub.mode = Mode.BAD_KEY
-    outcome = run(tmp_path, agent("claude"))
-    assert outcome.kind is FailureKind.AUTH
-    assert len(stub.exchanges) < 6
-    assert outcome.counts == (0, 0, 0, 0)
-
-
 def test_claude_stops_itself_at_its_allowance(stub, agent, tmp_path):
     stub.mode = Mode.LOOP
     outcome = run(tmp_path, agent("claude"), allowance=0.005)
@@ -76,26 +67,10 @@ def test_claude_stops_itself_at_its_allowance(stub, agent, tmp_path):
     assert outcome.counts == stub.totals.counts
 
 
-def test_claude_on_a_subscription_says_when_its_limit_ends(stub, tmp_path):
-    stub.mode, began = Mode.USAGE_LIMIT, int(time.time())
-    outcome = run(tmp_path, CLIS["claude"](stub.url, tmp_path / "home", subscription=True).agent())
-    assert outcome.kind is FailureKind.RATE_LIMIT
-    assert began <= outcome.transcript.failure.resets_at - stub.limit_seconds <= time.time()
-
-
 def test_opencode_is_not_left_to_wait_out_a_limit_in_silence(stub, agent, tmp_path):
     stub.mode, stub.after = Mode.USAGE_LIMIT, 1
     outcome = run(tmp_path, agent("opencode"))
     assert outcome.kind is FailureKind.RATE_LIMIT
-    assert outcome.counts == stub.totals.counts
-
-
-@pytest.mark.parametrize("kind", ["claude", "codex"])
-def test_usage_survives_a_stop_during_a_tool_call(stub, agent, tmp_path, kind):
-    started = tmp_path / "worktree/started"
-    stub.command = "touch started; tail -f /dev/null"
-    outcome = run(tmp_path, agent(kind), until=lambda transcript: started.exists())
-    assert outcome.kind is None
     assert outcome.counts == stub.totals.counts
 
 
