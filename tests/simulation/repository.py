@@ -76,3 +76,10 @@ def check_passes(command, tree):
     if command == "lint":
         return not any("ugly" in text.split() for text in tree.values())
     return "broken" not in tree.get(command.split()[-1], "").split()
+
+
+def faulty(tree):
+    """The paths that fail the suite or `lint`."""
+    return [test.selector for test in failing_tests(tree)] + [
+        path for path in tree if "ugly" in tree[path].split()
+    ]

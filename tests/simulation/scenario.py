@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from tests.simulation.repository import failing_tests
+from tests.simulation.repository import faulty
 from tests.simulation.world import BROKE, FOR_EVER, LANDS_THEN_BREAKS, LOST, NO_VERDICT, Act, World
 from towpath.core import config as c
 from towpath.core import effects as fx
 from towpath.core.plan import Input, Plan, TaskSpec, Tier
 from towpath.core.tasks import BatchBy, Options
-from towpath.core.transcript import Activity, Failure, FailureKind, Phase, Quota, Role, Transcript, Trouble
+from towpath.core.transcript import Activity, Failure, FailureKind, Phase, Quota, Role, Transcript
 
 INPUT = "input"
 _OUTPUTS = ("out/a", "out/b", "out/c", "lock")
@@ -148,14 +148,11 @@ class UnrulyWorld(World):
             traits |= rng.choice(self._mishaps(effect))
         elif rng.random() < self.bad_changes:
             traits |= rng.choice(self._bad_changes(effect))
-        elif (
-            effect.brief.in_batch
-            and effect.brief.setback
-            and effect.brief.setback.trouble is Trouble.SUITE_FAILED
-        ):
-            # Of tasks that land together the last is asked for the fix, wherever on the stack the fault is.
-            failing = failing_tests(self.folders[effect.worktree].tree)
-            traits["edits"] = {test.selector: f"mended {effect.attempt}" for test in failing}
+        elif effect.brief.setback:
+            # The fault may be in the file of a partner, or of another task of the same fan-out.
+            traits["edits"] = dict.fromkeys(
+                faulty(self.folders[effect.worktree].tree), f"mended {effect.attempt}"
+            )
         return Act(**traits)
 
     def _bad_changes(self, effect):

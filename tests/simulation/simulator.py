@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from tests.simulation import scenario
-from tests.simulation.repository import failing_tests
+from tests.simulation.repository import faulty
 from tests.simulation.shell import Shell
 from tests.simulation.world import FOR_EVER, Violation, require
 from towpath.core import effects as fx
@@ -207,8 +207,7 @@ class Simulation:
             case Reason.MISSING_INPUT:
                 git.push(target, {scenario.INPUT: "here"})
             case Reason.BASE_RED:
-                red = [test.selector for test in failing_tests(tree)] + [p for p in tree if "ugly" in tree[p]]
-                git.push(target, dict.fromkeys(red, f"mended {self.shell.steps}"))
+                git.push(target, dict.fromkeys(faulty(tree), f"mended {self.shell.steps}"))
             case Reason.SPEND_CAP:
                 agents = {name: replace(agent, budget=None) for name, agent in config.agents.items()}
                 limits = replace(config.limits, task_budget=None)

@@ -27,7 +27,7 @@ from towpath.core.tasks import Task
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-REGROUPED = "left its batch"
+REGROUPED = "regrouped"
 
 
 class Batch(Struct, kw_only=True, omit_defaults=True):
@@ -72,6 +72,7 @@ def add(state: State, batch: Batch, tasks: Iterable[Task]) -> None:
     state.batches.edit(batch.name).started = False
     for task in tasks:
         lanes.dequeue(state, task)
+        _regroup(state, task)
         state.tasks.edit(task.key).batch = batch.name
         batch.members[task.key] = None
         state.agenda.tasks[task.key] = None
@@ -127,9 +128,7 @@ def withdraw(state: State, batch: Batch, members: list[Task]) -> None:
         batch.joined.pop(task.key, None)
         change = state.changes.edit(task.key)
         change.stacked, change.move = False, True
-        slot = state.slot_of.get(task.key)
-        if slot and slot.effect and isinstance(state.pending[slot.effect].effect, Prepare):
-            slots.interrupt(state, slot, REGROUPED)
+        _regroup(state, task)
         state.agenda.tasks[task.key] = None
     for key in batch.members:
         _call_off_review(state, state.tasks[key])
@@ -140,9 +139,16 @@ def _call_off_review(state: State, task: Task) -> None:
     if state.efforts[task.key].next is Step.REVIEW:
         state.efforts.edit(task.key).next = Step.LAND
         state.agenda.tasks[task.key] = None
-        if slot := state.slot_of.get(task.key):
-            slots.interrupt(state, slot, REGROUPED)
-            state.slots.edit(slot.id).interrupted = REGROUPED
+        _regroup(state, task)
+
+
+def _regroup(state: State, task: Task) -> None:
+    """Call off a review or a preparation, which were meant for the stack that the task stood on until now."""
+    slot = state.slot_of.get(task.key)
+    pending = state.pending.get(slot.effect) if slot else None
+    if slot and pending and (slot.step is Step.REVIEW or isinstance(pending.effect, Prepare)):
+        slots.interrupt(state, slot, REGROUPED)
+        state.slots.edit(slot.id).interrupted = REGROUPED
 
 
 def remove(state: State, batch: Batch, tasks: list[Task]) -> None:

@@ -72,6 +72,10 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     def layers(self) -> tuple[Layer, ...]:
         return (*self.under, self.layer) if self.layer else self.under
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.layers or self.kept)
+
 
 def title_hash(title: str) -> str:
     return hashlib.sha256(title.encode(errors="replace")).hexdigest()[:8]

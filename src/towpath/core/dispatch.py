@@ -92,7 +92,7 @@ def place(state: State, task: Task) -> None:
         _place_to_land(state, task)
         return
     lanes.dequeue(state, task)
-    if not is_ready and state.changes[task.key].layers:
+    if not is_ready and state.changes[task.key].has_work:
         state.changes.edit(task.key).move = True
     if not is_ready and state.graph.is_doomed(task.key):
         transitions.move(state, task, Status.BLOCKED, Reason.DEPENDENCY_FAILED)

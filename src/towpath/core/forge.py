@@ -56,3 +56,34 @@ class PullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ci: Ci = Ci.NONE
     """Of `head`. Like `change_requests`, it is read only while the pull request is open."""
     change_requests: tuple[ChangeRequest, ...] = ()
+
+
+class RepositoryInfo(Struct, frozen=True):
+    default_branch: str
+    can_push: bool
+
+
+class Dependency(Struct, frozen=True):
+    """An issue that blocks another."""
+
+    number: int
+    state: IssueState
+    repo: str | None = None
+    """`owner/name`, if it is in another repository."""
+
+
+class MergeOutcome(StrEnum):
+    MERGED = "merged"
+    """By this request or before it."""
+    SCHEDULED = "scheduled"
+    """The forge merges it once its rules are met."""
+    HEAD_MOVED = "head-moved"
+    NOT_YET = "not-yet"
+    """Checks are running, or it is not known to merge cleanly. A conflict looks like this too."""
+    REFUSED = "refused"
+
+
+class MergeAnswer(Struct, frozen=True):
+    outcome: MergeOutcome
+    words: str = ""
+    """Why, in the forge's own words where it gave any."""

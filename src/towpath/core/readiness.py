@@ -19,7 +19,7 @@ def is_ready(state: State, task: Task) -> bool:
         return state.graph.is_clear(task.key)
     if task.key in batch.joined:
         return True
-    return batch.started and all(before.key in batch.joined for before in state.graph.unmet(task.key))
+    return batch.started and not any(unjoined_predecessors(state, task))
 
 
 def waits_for(state: State, task: Task) -> Iterator[Task]:
@@ -27,9 +27,15 @@ def waits_for(state: State, task: Task) -> Iterator[Task]:
     batch = state.batches.get(task.batch)
     if batch and not batch.started:
         yield from outside_predecessors(state, batch)
-    for before in state.graph.unmet(task.key):
-        if batch is None or before.key not in batch.joined:
-            yield before
+    yield from unjoined_predecessors(state, task)
+
+
+def unjoined_predecessors(state: State, task: Task) -> Iterator[Task]:
+    """The unfinished tasks that it follows, but for those whose work its batch's stack holds."""
+    batch = state.batches.get(task.batch)
+    return (
+        before for before in state.graph.unmet(task.key) if batch is None or before.key not in batch.joined
+    )
 
 
 def outside_predecessors(state: State, batch: Batch) -> Iterator[Task]:

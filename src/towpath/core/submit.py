@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from towpath.core import batch as batches
-from towpath.core import failure, indexes, lanes, transitions, wiring, worktrees
+from towpath.core import failure, indexes, lanes, readiness, transitions, wiring, worktrees
 from towpath.core.errors import UsageError
 from towpath.core.events import Receipt, Submission
 from towpath.core.failure import Step
@@ -70,7 +70,7 @@ def submit(state: State, submission: Submission) -> Receipt:
     for key in wired:
         _take_state(state, state.tasks[key], submission.landed.get(wired[key].spec.id), old.get(key) is None)
         state.agenda.tasks[key] = None
-    _regate_batches(state)
+    _follow_new_edges(state)
     return _receipt(state, submission, old, dropped)
 
 
@@ -79,7 +79,7 @@ def _check_target(state: State, submission: Submission, tasks: list[Task]) -> No
     if stored is None or stored.target == submission.target:
         return
     in_use = (
-        task.commit or task.batch or state.changes[task.key].layers or task.key in state.slot_of
+        task.commit or task.batch or state.changes[task.key].has_work or task.key in state.slot_of
         for task in tasks
     )
     if not is_finished(state, stored.name) and any(in_use):
@@ -124,14 +124,15 @@ def _drop(state: State, task: Task) -> None:
 def _take_edits(state: State, task: Task, new: Task) -> Task:
     edited = structs.replace(task.spec, line=None) != structs.replace(new.spec, line=None)
     if edited or task.after != new.after:
-        if (batch := state.batches.get(task.batch)) and task.key in batch.joined:
+        if batch := state.batches.get(task.batch):
             batches.withdraw(state, batch, [task])
+            batch.outdated = True
         effort = state.efforts[task.key]
-        if state.changes[task.key].layers:
+        if state.changes[task.key].has_work:
             state.changes.edit(task.key).move = True
         if effort.next is Step.LAND:
             state.efforts.edit(task.key).next = Step.VERIFY
-    if task.spec.left_out and not new.spec.left_out and task.status is Status.SKIPPED:
+    if wiring.is_revived(task, new.spec):
         transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)
     obstacle = state.efforts[task.key].obstacle
     if (
@@ -154,13 +155,20 @@ def _join_batch(state: State, submission: Submission, name: str, tasks: list[Tas
         batches.create(state, name, tasks, state.config.batch.priority if chosen is None else chosen)
 
 
-def _regate_batches(state: State) -> None:
-    """An edit may have given a batch a new outside predecessor, or taken its last one away."""
+def _follow_new_edges(state: State) -> None:
+    """An edit may have changed what any task or batch waits for, in this plan or in one that follows it."""
+    unfinished = state.census.with_status(Status.WAITING, Status.READY, Status.BLOCKED, Status.LANDING)
+    state.agenda.tasks.update({task.key: None for task in unfinished if task.after})
     for batch in state.batches.values():
-        if batch.started and not batch.complete and batches.await_predecessor(state, batch):
+        state.agenda.batches[batch.name] = None
+        joined = [state.tasks[key] for key in batch.joined]
+        if any(lanes.is_being_landed(state, task) for task in joined[:1]):
+            continue
+        if early := [task for task in joined if any(readiness.unjoined_predecessors(state, task))]:
+            batches.withdraw(state, batch, early)
+        if batch.started and batches.await_predecessor(state, batch):
             state.batches.edit(batch.name).started = False
             state.agenda.tasks.update(batch.members)
-        state.agenda.batches[batch.name] = None
 
 
 def _take_state(state: State, task: Task, landed: str | None, is_new: bool) -> None:

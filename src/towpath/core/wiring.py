@@ -28,6 +28,11 @@ def is_left_alone(state: State, task: Task) -> bool:
     return at_work or task.status is Status.DONE or state.changes[task.key].stacked
 
 
+def is_revived(task: Task, spec: TaskSpec) -> bool:
+    """Whether the plan had left it out, and now wants it run."""
+    return task.status is Status.SKIPPED and task.spec.left_out is not None and spec.left_out is None
+
+
 def wire(state: State, submission: Submission) -> dict[str, Task]:
     """The plan's tasks as they would be, each with the batch that it is to be in."""
     _check_agents(state, submission)
@@ -48,6 +53,8 @@ def wire(state: State, submission: Submission) -> dict[str, Task]:
             else Task(key=key, plan=plan, spec=spec, position=position)
         )
         if not is_left_alone(state, task):
+            if is_revived(task, spec):
+                task.status = Status.WAITING
             task.spec, task.position = spec, position
             task.after = _predecessors(state, submission, spec) or outside
             task.after += outside if any("/" in name for name in spec.after) else ()
