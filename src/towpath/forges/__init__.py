@@ -1,1 +1,37 @@
-"""GitHub and Gitea behind one narrow interface."""
+"""GitHub and Gitea behind one narrow interface. Importing this is cheap: httpx loads in `connect`."""
+
+from collections.abc import Mapping
+
+from towpath.core import config
+from towpath.core.config import ForgeKind
+from towpath.core.forge import Dependency, MergeAnswer, MergeOutcome, RepositoryInfo
+from towpath.forges.address import locate
+from towpath.forges.errors import Refused, Unreachable
+from towpath.forges.forge import Forge
+from towpath.forges.tokens import find_token, token_variables
+
+__all__ = [
+    "Dependency",
+    "Forge",
+    "MergeAnswer",
+    "MergeOutcome",
+    "Refused",
+    "RepositoryInfo",
+    "Unreachable",
+    "connect",
+    "token_variables",
+]
+
+
+def connect(settings: config.Forge, remote_url: str | None, environ: Mapping[str, str]) -> Forge:
+    """Work out where the forge is and find its token. No request is made."""
+    from towpath.forges.gitea import Gitea
+    from towpath.forges.github import GitHub
+
+    address = locate(settings, remote_url)
+    token = find_token(settings, address, environ)
+    match address.kind:
+        case ForgeKind.GITHUB:
+            return Forge(GitHub(address, token), token, environ)
+        case ForgeKind.GITEA:
+            return Forge(Gitea(address, token), token, environ)

@@ -45,7 +45,9 @@ _KEYS: dict[str, Reader] = {
         "the name of a variable",
         'Put the token in an environment variable, and name that, such as "FORGE_TOKEN".',
     ),
-    "label": Node.text,
+    "label": _shaped(
+        r"[^,]+", "one label", "Name a label that has no comma, since forges split their filters there."
+    ),
     "merge": lambda node: node.choice(MergeMode),
     "poll": deadline,
     "draft": Node.boolean,

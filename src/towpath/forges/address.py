@@ -1,0 +1,119 @@
+"""Where a forge is, from the settings and the git remote."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from towpath.core import config
+from towpath.core.config import ForgeKind
+from towpath.forges.errors import Refused
+from towpath.text import quote
+
+_PORTS = {"http": 80, "https": 443}
+_SSH_SCHEMES = ("ssh", "git", "git+ssh", "ssh+git")
+_SCP_LIKE = re.compile(r"(?P<host>(?:[^/]*@)?(?:\[[^/\]]+\]|[^/:]+)):(?!//|:)(?P<path>.+)")
+# "github.com-work" is how people name a second account in their ssh config.
+_GITHUB_ALIAS = re.compile(r"(www\.|ssh\.)?github\.com(-[\w-]+)?")
+_NAME = re.compile(r"(?!\.\.?$)[\w.-]+", re.ASCII)
+
+
+class Origin(NamedTuple):
+    """What must be the same for a token to be sent along."""
+
+    scheme: str
+    host: str
+    port: int
+
+
+def origin_of(url: str) -> Origin | None:
+    """None for all but a well-formed http or https address."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in _PORTS or not parts.hostname:
+        return None
+    return Origin(parts.scheme, parts.hostname, port or _PORTS[parts.scheme])
+
+
+def without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: ForgeKind
+    url: str
+    """Of the front page, with no slash at the end."""
+    repo: str
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def owner(self) -> str:
+        return self.repo.partition("/")[0]
+
+    @property
+    def is_github_cloud(self) -> bool:
+        return self.host == "github.com" or self.host.endswith(".ghe.com")
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+def locate(settings: config.Forge, remote_url: str | None) -> Address:
+    found_url, found_repo = _read_remote(remote_url or "")
+    url, repo = settings.url or found_url, settings.repo or found_repo
+    if url is None or repo is None:
+        # The remote's address is not repeated, since it may hold a password.
+        fault = "does not name a repository on a forge" if remote_url else "does not exist"
+        keys = " and ".join(key for key, value in (("forge.url", url), ("forge.repo", repo)) if value is None)
+        fix = f"Name another remote in forge.remote, or set {keys} in towpath.toml."
+        raise Refused(f"the git remote {quote(settings.remote)} {fault}", fix)
+    return Address(settings.kind or _kind_at(url), url.rstrip("/"), repo)
+
+
+def _read_remote(remote_url: str) -> tuple[str | None, str | None]:
+    """The front page and the repository that a remote stands for."""
+    url = _as_web_address(remote_url.strip())
+    if origin_of(url) is None:
+        return None, None
+    parts = urlsplit(without_login(url))
+    path = parts.path.strip("/").removesuffix(".git").split("/")
+    if len(path) < 2 or not all(map(_NAME.fullmatch, path[-2:])):
+        return None, None
+    is_github = _GITHUB_ALIAS.fullmatch(parts.netloc.lower())
+    root = "https://github.com" if is_github else f"{parts.scheme}://{parts.netloc}"
+    return "/".join([root, *path[:-2]]), "/".join(path[-2:])
+
+
+def _as_web_address(remote_url: str) -> str:
+    if scp := _SCP_LIKE.fullmatch(remote_url):
+        remote_url = f"ssh://{scp['host']}/{scp['path']}"
+    scheme, _, rest = remote_url.partition("://")
+    if scheme not in _SSH_SCHEMES:
+        return remote_url
+    host, _, path = rest.partition("/")
+    # The port of ssh says nothing about the port of the web server.
+    return f"https://{re.sub(r':[0-9]*$', '', host)}/{path}"
+
+
+def _kind_at(url: str) -> ForgeKind:
+    host = urlsplit(url).hostname or ""
+    if host.endswith(".ghe.com"):
+        return ForgeKind.GITHUB
+    for kind in ForgeKind:
+        if host.startswith(f"{kind}."):
+            return kind
+    fix = 'Set forge.kind to "github" or "gitea" in towpath.toml.'
+    raise Refused(f"cannot tell which kind of forge {quote(host)} is", fix)

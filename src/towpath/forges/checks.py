@@ -1,0 +1,36 @@
+"""What CI says about a commit, whichever way it was reported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from towpath.core.forge import Ci
+from towpath.forges import wire
+
+_PASSED = ("success", "neutral", "skipped", "warning")
+
+
+@dataclass(frozen=True)
+class Check:
+    """A commit status or a check run."""
+
+    name: str
+    result: str
+    details: tuple[str | None, ...] = ()
+
+    @classmethod
+    def of_status(cls, status: wire.Status) -> "Check":
+        return cls(status.context, status.state or status.status, (status.description, status.target_url))
+
+    @property
+    def ci(self) -> Ci:
+        if self.result == "pending":
+            return Ci.PENDING
+        return Ci.GREEN if self.result in _PASSED else Ci.RED
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.name}: {self.result}", *filter(None, self.details)])
+
+
+def verdict(checks: Iterable[Check]) -> Ci:
+    found = {check.ci for check in checks}
+    return next((ci for ci in (Ci.RED, Ci.PENDING, Ci.GREEN) if ci in found), Ci.NONE)

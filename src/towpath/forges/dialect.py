@@ -1,0 +1,75 @@
+"""Where forges differ. `Forge` holds everything that they have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from towpath.core.forge import IssueState, Mergeable, MergeAnswer
+from towpath.forges import wire
+from towpath.forges.address import Address
+from towpath.forges.checks import Check
+
+if TYPE_CHECKING:
+    from towpath.forges.http import Http, Reply
+
+MERGE_REFUSALS = (400, 405, 409, 422, 423)
+"""The statuses with which a forge declines a merge. Which one it uses says little about the reason."""
+
+
+class Dialect(ABC):
+    dependencies_path: str
+    """Below an issue, the list of those that block it."""
+
+    def __init__(self, address: Address, http: "Http") -> None:
+        self.address, self.http = address, http
+        self.root = f"/repos/{address.repo}"
+
+    @abstractmethod
+    def own_login(self) -> str: ...
+
+    @abstractmethod
+    def can_write(self, login: str) -> bool: ...
+
+    @abstractmethod
+    def closed_as(self, issue: wire.Issue) -> IssueState: ...
+
+    @abstractmethod
+    def open_issues(self, label: str) -> Iterable[wire.Issue]:
+        """All that have the label, and maybe others, but never the whole backlog."""
+
+    @abstractmethod
+    def pulls_from(self, branch: str, base: str) -> Iterable[wire.Pull]:
+        """Those that may be the open or the newest one from this branch."""
+
+    @abstractmethod
+    def title_and_draft(self, title: str, draft: bool) -> dict[str, object]:
+        """Those fields of a new pull request."""
+
+    @abstractmethod
+    def mergeable(self, pull: wire.Pull) -> Mergeable: ...
+
+    @abstractmethod
+    def threads(self, number: int, review: int) -> Iterable[tuple[int | None, wire.LineComment]]:
+        """A review's comments on the code and the replies to them, each with its line."""
+
+    def checks(self, sha: str) -> list[Check]:
+        statuses = self.http.each(wire.Status, f"{self.root}/commits/{sha}/status", inside="statuses")
+        return [Check.of_status(status) for status in statuses]
+
+    @abstractmethod
+    def failed_jobs(self, sha: str) -> Iterable[tuple[int, str]]:
+        """The id and name of each job of the forge's own CI that failed on this commit."""
+
+    @abstractmethod
+    def merge_methods(self) -> list[str]:
+        """Those that the repository allows. A merge commit, which keeps the verified commits, comes first."""
+
+    @abstractmethod
+    def request_merge(self, number: int, sha: str, method: str) -> "Reply": ...
+
+    @abstractmethod
+    def schedule_merge(self, pull: wire.Pull, method: str) -> MergeAnswer | None:
+        """Turn auto-merge on. None means that no rule holds it back, so the forge has nothing to wait for."""
+
+    @abstractmethod
+    def unschedule_merge(self, pull: wire.Pull) -> None: ...

@@ -1,0 +1,289 @@
+"""The HTTP that forges share: one origin for the token, conditional reads, paging and rate limits."""
+
+import math
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from towpath.forges.address import Address, origin_of
+from towpath.forges.errors import Refused, Unreachable
+from towpath.forges.tokens import Token
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+
+_TIMEOUT = httpx.Timeout(30, connect=10)
+_WHOLE_ANSWER_SECONDS = 90
+_DEFAULT_LIMIT_SECONDS = 60.0
+_LONGEST_LIMIT_SECONDS = 3600.0
+_MOST_BYTES = 32 * 1024 * 1024
+_MOST_REDIRECTS = 5
+_MOST_CACHED = 2048
+
+
+class _Complaint(msgspec.Struct):
+    message: str = ""
+    errors: list[dict[str, Any] | str] | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    next_page: httpx.QueryParams | None
+    """Only the query of the link is kept, so that a link cannot lead to another origin."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class Http:
+    """Thread-safe. A path starts at `api`. A status that the caller does not `allow` is raised."""
+
+    def __init__(
+        self,
+        address: Address,
+        token: Token,
+        *,
+        api: str,
+        headers: Mapping[str, str],
+        page_size: tuple[str, int],
+        write_gap: float | None = None,
+    ) -> None:
+        self._address, self._token, self._api = address, token, api
+        self._headers = {**headers, "Authorization": f"Bearer {token.secret}"}
+        self._page_size, self._write_gap = page_size, write_gap
+        self._client = httpx.Client(timeout=_TIMEOUT, trust_env=not address.is_loopback)
+        self._cache: OrderedDict[str, Reply] = OrderedDict()
+        self._cache_lock, self._write_lock = threading.Lock(), threading.Lock()
+        self._next_write = self._limited_until = 0.0
+
+    def close(self) -> None:
+        self._client.close()
+
+    def get(self, path: str, query: Query | None = None, *, allow: Collection[int] = ()) -> Reply:
+        url = httpx.URL(self._api + path, params=query)
+        with self._cache_lock:
+            cached = self._cache.get(str(url))
+        reply = self._exchange("GET", url, {"If-None-Match": cached.headers["etag"]} if cached else {})
+        if cached and reply.status == 304:
+            reply = cached
+        if reply.ok and "etag" in reply.headers:
+            self._remember(str(url), reply)
+        return self._judged(reply, "GET", path, allow)
+
+    def read(self, shape: type[T], path: str) -> T:
+        return self.parse(shape, self.get(path))
+
+    def each(
+        self,
+        shape: type[T],
+        path: str,
+        query: Query | None = None,
+        *,
+        inside: str | None = None,
+        allow: Collection[int] = (),
+    ) -> Iterator[T]:
+        """The items of a list, page by page. `inside` is the key that holds it. An allowed failure has none."""
+        size_key, size = self._page_size
+        first = {**(query or {}), size_key: size}
+        following: Query = first
+        page, seen, previous = 1, 0, None
+        while (reply := self.get(path, following, allow=allow)).ok:
+            items = self._items(reply, inside)
+            # Some of Gitea's lists ignore the page, and give everything each time.
+            if not items or items == previous:
+                return
+            yield from (self._decode(shape, item) for item in items)
+            page, seen, previous = page + 1, seen + len(items), items
+            # Others have no link, and a cached page that is full may have gained a successor.
+            total = _number(reply.headers.get("x-total-count")) or 0
+            if not (reply.next_page or len(items) == size or seen < total):
+                return
+            following = {**first, **(reply.next_page or {"page": page})}
+
+    def write(self, method: str, path: str, body: object = None, *, allow: Collection[int] = ()) -> Reply:
+        content = None if body is None else msgspec.json.encode(body)
+        with self._turn_to_write():
+            reply = self._exchange(
+                method, httpx.URL(self._api + path), {"Content-Type": "application/json"}, content
+            )
+        return self._judged(reply, method, path, allow)
+
+    def download(self, path: str) -> str:
+        """The end of a text file, which the forge may keep on another host."""
+        reply = self._exchange("GET", httpx.URL(self._api + path), {}, is_file=True)
+        return self._hidden(self._judged(reply, "GET", path, ()).body.decode(errors="replace"))
+
+    def parse(self, shape: type[T], reply: Reply) -> T:
+        return self._decode(shape, reply.body)
+
+    def words(self, reply: Reply) -> str:
+        """What the forge says went wrong, on one line."""
+        try:
+            complaint = msgspec.json.decode(reply.body, type=_Complaint)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            complaint = _Complaint()
+        details = (
+            error
+            if isinstance(error, str)
+            else str(error.get("message") or " ".join(map(str, error.values())))
+            for error in complaint.errors or ()
+        )
+        text = self._hidden(": ".join(filter(None, (complaint.message, *details))))
+        printable = "".join(char if char.isprintable() else " " for char in text)
+        return " ".join(printable.split())[:500] or f"HTTP {reply.status}"
+
+    def limited(self, reply: Reply) -> Unreachable:
+        """Make no more requests for as long as this reply asks."""
+        seconds = _seconds_to_wait(reply.headers)
+        self._limited_until = time.time() + seconds
+        return self._limit_error(seconds)
+
+    def _limit_error(self, seconds: float) -> Unreachable:
+        return Unreachable(f"{self._address.host} has set a rate limit for {math.ceil(seconds)} s", seconds)
+
+    def _remember(self, url: str, reply: Reply) -> None:
+        with self._cache_lock:
+            self._cache[url] = reply
+            self._cache.move_to_end(url)
+            if len(self._cache) > _MOST_CACHED:
+                self._cache.popitem(last=False)
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if self._write_gap is None:
+            yield
+            return
+        with self._write_lock:
+            self._respect_limit()
+            time.sleep(max(self._next_write - time.monotonic(), 0))
+            try:
+                yield
+            finally:
+                self._next_write = time.monotonic() + self._write_gap
+
+    def _respect_limit(self) -> None:
+        # The wall clock, because a limit also runs out while the machine is suspended.
+        if (left := self._limited_until - time.time()) > 0:
+            raise self._limit_error(left)
+
+    def _exchange(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        content: bytes | None = None,
+        *,
+        is_file: bool = False,
+    ) -> Reply:
+        """Follow redirects. Only a file may be on another origin, and it is fetched without the token."""
+        self._respect_limit()
+        for _ in range(_MOST_REDIRECTS):
+            is_home = origin_of(str(url)) == origin_of(self._api)
+            if not (is_home or is_file):
+                problem = f"{self._address.host} redirects to {url.scheme}://{url.netloc.decode()}"
+                raise Refused(problem, "If the forge has moved there, change the remote or forge.url.")
+            sent = {"User-Agent": "towpath", "Accept-Encoding": "gzip", **(self._headers if is_home else {})}
+            request = httpx.Request(method, url, headers={**sent, **headers}, content=content)
+            reply = self._send(request)
+            if reply.status in (301, 302, 307, 308) and "location" in reply.headers:
+                url = url.join(reply.headers["location"])
+            elif is_home and self._is_limit(reply):
+                raise self.limited(reply)
+            else:
+                return reply
+        raise Unreachable(f"{self._address.host} redirects in a circle")
+
+    def _send(self, request: httpx.Request) -> Reply:
+        deadline, body = time.monotonic() + _WHOLE_ANSWER_SECONDS, bytearray()
+        try:
+            response = self._client.send(request, stream=True)
+            try:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    del body[:-_MOST_BYTES]
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("the answer takes too long")
+            finally:
+                response.close()
+            link = response.links.get("next")
+            next_page = httpx.URL(link["url"]).params if link else None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = self._hidden(str(error)) or type(error).__name__
+            raise Unreachable(f"cannot reach {request.url.host}: {cause}") from None
+        return Reply(response.status_code, response.headers, bytes(body), next_page)
+
+    def _is_limit(self, reply: Reply) -> bool:
+        if reply.status in (403, 503) and "retry-after" in reply.headers:
+            return True
+        if reply.status == 403:
+            is_spent = reply.headers.get("x-ratelimit-remaining") == "0"
+            return is_spent or "rate limit" in self.words(reply).lower()
+        return reply.status == 429
+
+    def _judged(self, reply: Reply, method: str, path: str, allow: Collection[int]) -> Reply:
+        if reply.ok or reply.status in allow:
+            return reply
+        host, repo, source = self._address.host, self._address.repo, self._token.source
+        words = self.words(reply)
+        if reply.status >= 500 or reply.status == 408:
+            raise Unreachable(f"{host} failed to answer {method} {path}: {words}")
+        if reply.status == 401:
+            problem = f"{host} does not accept the token from {source}: {words}"
+            raise Refused(problem, "Replace it with one that is valid and has not expired.")
+        if reply.status == 403:
+            problem = f"the token from {source} has no permission for {method} {path}: {words}"
+            raise Refused(problem, f"Give it write access to the code, issues and pull requests of {repo}.")
+        if reply.status == 404:
+            problem = f"{host} has no {path}, or hides it from the token from {source}"
+            raise Refused(
+                problem, f"Check forge.url and forge.repo, and that the token has access to {repo}."
+            )
+        raise Refused(f"{host} refused {method} {path}: {words}", f"Put that right in {repo}, and try again.")
+
+    def _items(self, reply: Reply, inside: str | None) -> list[msgspec.Raw]:
+        body = self.parse(dict[str, msgspec.Raw], reply).get(inside, b"") if inside else reply.body
+        return self._decode(list[msgspec.Raw] | None, body) or []  # type: ignore[arg-type]
+
+    def _decode(self, shape: type[T], data: bytes | msgspec.Raw) -> T:
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            # A captive portal or a maintenance page answers like this, and goes away again.
+            problem = f"{self._address.host} does not answer as {self._address.kind} does ({error})"
+            raise Unreachable(f"{problem}. If that lasts, check forge.kind and forge.url.") from None
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._token.secret, "[token]")
+
+
+def _seconds_to_wait(headers: httpx.Headers) -> float:
+    # The forge's own clock, since ours may differ from it.
+    now = _instant(headers.get("date")) or time.time()
+    seconds = _number(headers.get("retry-after"))
+    if seconds is None:
+        is_spent = headers.get("x-ratelimit-remaining", "0") == "0"
+        reset = _number(headers.get("x-ratelimit-reset")) if is_spent else None
+        until = _instant(headers.get("retry-after")) or reset
+        seconds = until - now if until else _DEFAULT_LIMIT_SECONDS
+    return min(max(seconds, 1.0), _LONGEST_LIMIT_SECONDS)
+
+
+def _number(header: str | None) -> float | None:
+    return float(header) if header and header.isdecimal() else None
+
+
+def _instant(header: str | None) -> float | None:
+    parsed = parsedate_tz(header) if header else None
+    return mktime_tz(parsed) if parsed else None

@@ -1,0 +1,99 @@
+"""Merging a pull request by its verified commit, at once or through the forge's auto-merge."""
+
+import re
+
+from towpath.core.forge import Ci, Mergeable, MergeAnswer, MergeOutcome
+from towpath.forges import wire
+from towpath.forges.checks import verdict
+from towpath.forges.dialect import Dialect
+from towpath.forges.errors import Unreachable
+
+# A branch's rules can forbid a method that its repository allows.
+_WRONG_METHOD = re.compile(r"(commits|merges) are not allowed|merge method.* not allowed", re.IGNORECASE)
+_TRY_AGAIN = re.compile(r"try (the merge )?again|already in progress", re.IGNORECASE)
+_NO_METHOD = "the repository allows no way of merging"
+
+
+def merge(dialect: Dialect, number: int, sha: str) -> MergeAnswer:
+    words = _NO_METHOD
+    for method in dialect.merge_methods():
+        try:
+            reply = dialect.request_merge(number, sha, method)
+        except Unreachable:
+            if _read(dialect, number).merged_at:
+                return MergeAnswer(MergeOutcome.MERGED)
+            raise
+        if reply.ok:
+            return MergeAnswer(MergeOutcome.MERGED)
+        words = dialect.http.words(reply)
+        if not _WRONG_METHOD.search(words):
+            break
+    return _explain(dialect, _read(dialect, number), sha, words)
+
+
+def turn_auto_merge_on(dialect: Dialect, number: int, sha: str) -> MergeAnswer:
+    pull = _read(dialect, number)
+    answer = _settled(pull, sha)
+    if answer is None:
+        answer = _schedule(dialect, pull, sha)
+        pull = _read(dialect, number)
+    # Auto-merge belongs to the pull request, not to the commit: left on, it would merge a later push.
+    if pull.is_open and pull.head.sha != sha:
+        dialect.unschedule_merge(pull)
+    return _settled(pull, sha) or answer
+
+
+def turn_auto_merge_off(dialect: Dialect, number: int, sha: str) -> MergeAnswer:
+    pull = _read(dialect, number)
+    if pull.is_open:
+        dialect.unschedule_merge(pull)
+        pull = _read(dialect, number)
+    return _settled(pull, sha) or MergeAnswer(MergeOutcome.NOT_YET, "auto-merge is off")
+
+
+def _schedule(dialect: Dialect, pull: wire.Pull, sha: str) -> MergeAnswer:
+    answer = MergeAnswer(MergeOutcome.REFUSED, _NO_METHOD)
+    for method in dialect.merge_methods():
+        scheduled = dialect.schedule_merge(pull, method)
+        if scheduled is None:
+            return _merge_unless_ci_objects(dialect, pull.number, sha)
+        answer = scheduled
+        if not _WRONG_METHOD.search(answer.words):
+            break
+    if answer.outcome is MergeOutcome.REFUSED and _TRY_AGAIN.search(answer.words):
+        return MergeAnswer(MergeOutcome.NOT_YET, answer.words)
+    return answer
+
+
+def _merge_unless_ci_objects(dialect: Dialect, number: int, sha: str) -> MergeAnswer:
+    ci = verdict(dialect.checks(sha))
+    if ci in (Ci.PENDING, Ci.RED):
+        return MergeAnswer(MergeOutcome.NOT_YET, f"CI is {ci}, and no rule makes auto-merge wait for it")
+    return merge(dialect, number, sha)
+
+
+def _explain(dialect: Dialect, pull: wire.Pull, sha: str, words: str) -> MergeAnswer:
+    """Say why a merge was declined. The state says it more reliably than the status does."""
+    if settled := _settled(pull, sha):
+        return settled
+    may_pass = not pull.draft and (
+        _TRY_AGAIN.search(words)
+        or dialect.mergeable(pull) is not Mergeable.YES
+        or verdict(dialect.checks(sha)) is Ci.PENDING
+    )
+    return MergeAnswer(MergeOutcome.NOT_YET if may_pass else MergeOutcome.REFUSED, words)
+
+
+def _settled(pull: wire.Pull, sha: str) -> MergeAnswer | None:
+    """The answer, if the pull request is no longer open at this commit."""
+    if pull.merged_at:
+        return MergeAnswer(MergeOutcome.MERGED)
+    if not pull.is_open:
+        return MergeAnswer(MergeOutcome.REFUSED, "the pull request is closed")
+    if pull.head.sha != sha:
+        return MergeAnswer(MergeOutcome.HEAD_MOVED, f"its head is now {pull.head.sha}")
+    return None
+
+
+def _read(dialect: Dialect, number: int) -> wire.Pull:
+    return dialect.http.read(wire.Pull, f"{dialect.root}/pulls/{number}")
