@@ -1,10 +1,14 @@
 """What waits for a person."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.api.views import TaskView
+if TYPE_CHECKING:
+    from towpath.api.views import TaskView
 
 
 class Need(Struct, frozen=True, kw_only=True):

@@ -23,13 +23,16 @@ from towpath.git.repository import REPOSITORY_VARIABLE
 from towpath.store.store import Store
 
 if TYPE_CHECKING:
+    from towpath.api.diagnosis import Checkup, Diagnosis
     from towpath.api.graph import Brief, Node
+    from towpath.api.init import Proposal
     from towpath.api.plans import PlanDescription
     from towpath.api.report import Findings
     from towpath.api.running import Outcome
     from towpath.api.stats import Stats
     from towpath.api.submitting import Flags, Preview
     from towpath.api.timeline import Timeline
+    from towpath.api.watching import Watcher
 
 _FOLLOW_GAP = 0.2
 
@@ -44,6 +47,29 @@ class Project:
     def __init__(self, path: str | Path = ".", config: str | Path | None = None) -> None:
         self.path = Path(path)
         self._access = Access(self.path, (self.path / config).absolute() if config else None)
+
+    def init(
+        self,
+        *,
+        agent: str | None = None,
+        choose: Callable[[list[str]], str | None] | None = None,
+        confirm: Callable[[Proposal], bool] | None = None,
+        force: bool = False,
+    ) -> Proposal:
+        """Write a first towpath.toml. With no `agent`, `choose` may pick one of those on PATH.
+
+        A file that is there is replaced only with `force`, or if `confirm` agrees.
+        """
+        from towpath.api.init import init
+
+        self._access.refuse_inside_job()
+        return init(self._access, agent, choose, confirm, force=force)
+
+    def doctor(self, *, quick: bool = False, on_check: Callable[[Diagnosis], None] | None = None) -> Checkup:
+        """Check all that a run needs. Unless it is `quick`, that includes trying set-up and the suite."""
+        from towpath.api.doctor import examine
+
+        return examine(self._access, quick=quick, on_check=on_check)
 
     def plan(
         self,
@@ -160,6 +186,12 @@ class Project:
     def status(self, plan: str | None = None) -> StatusView:
         names = None if plan is None else [plan]
         return status_view(self._access.state(), names, supervised=self._access.is_supervised())
+
+    def watch(self) -> Watcher:
+        """For asking how a run stands again and again, at little cost."""
+        from towpath.api.watching import Watcher
+
+        return Watcher(self._access)
 
     def why(self, task: str) -> Why:
         """The reason, the root cause behind it, the remedy, and the task's story."""

@@ -4,17 +4,20 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 
 from towpath.api.access import RETRY_GAP, Access
+from towpath.api.couriers import Couriers
+from towpath.api.notifying import notifying
 from towpath.api.views import EventView, StatusView, event_view, status_view
 from towpath.core import explain, submit
 from towpath.core.config import MAX_SLOTS
 from towpath.core.errors import UsageError
 from towpath.core.events import Run
+from towpath.git import reflog
 from towpath.runners.python_path import Editable
 from towpath.settings import config_files
 from towpath.supervisor import channel, loop
@@ -53,8 +56,8 @@ def see_through(
     """`plans` are those that decide the outcome: with None, all that are open. `since` is where the journal stood."""
     began = time.monotonic()
     watched = _open_plans(access) if plans is None else plans
-    with _telling(access, since, on_event):
-        stopped = _supervise_or_follow(access, command, plans, editable, since)
+    with _telling(access, since, on_event), closing(Couriers(access.repository.root)) as couriers:
+        stopped = _supervise_or_follow(access, command, plans, editable, since, couriers)
     if plans is None:
         later = (event.data["plan"] for event in access.events(after=since, type="submitted"))
         watched = list(dict.fromkeys((*watched, *later, *_open_plans(access))))
@@ -85,7 +88,12 @@ def _exit_code(status: StatusView) -> int:
 
 
 def _supervise_or_follow(
-    access: Access, command: Run, plans: Sequence[str] | None, editable: Editable, since: int
+    access: Access,
+    command: Run,
+    plans: Sequence[str] | None,
+    editable: Editable,
+    since: int,
+    couriers: Couriers,
 ) -> bool:
     """Say whether it was stopped. If the supervisor that it follows dies, it takes over."""
     repository, is_following = access.repository, False
@@ -105,7 +113,8 @@ def _supervise_or_follow(
                 if is_held and is_following and explain.is_at_rest(access.state()):
                     return False
                 if is_held:
-                    return loop.supervise(repository, source, command, editable)
+                    with reflog.watching(repository), notifying(access, couriers):
+                        return loop.supervise(repository, source, command, editable)
             time.sleep(RETRY_GAP)
 
 

@@ -66,6 +66,10 @@ def project() -> "towpath.Project":
     return towpath.Project(meta.get("towpath.folder", "."), meta.get("towpath.config"))
 
 
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def say(text: str = "") -> None:
     click.echo(plain(text))
 

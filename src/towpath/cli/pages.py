@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from towpath.api.needs import needs_of
 from towpath.cli import story
 from towpath.cli.common import counted, duration, one_line, table
 
@@ -121,18 +122,12 @@ def status_page(status: StatusView, *, every_task: bool) -> Iterator[str]:
 
 
 def _needs(tasks: Sequence[TaskView]) -> Iterator[str]:
-    """Tasks that wait for the same thing share an entry."""
-    alike: dict[tuple[str, str, str], list[str]] = {}
-    for task in tasks:
-        if task.needs_person or task.status == "cancelled":
-            alike.setdefault((task.reason or task.status, task.detail or "", task.remedy or ""), []).append(
-                task.id
-            )
-    for (reason, detail, remedy), ids in list(alike.items())[:_MOST_LISTED]:
-        yield f"  {_some(ids, 3)}  {reason}" + (f": {one_line(detail, 300)}" if detail else "")
-        yield f"      {remedy}"
-    if len(alike) > _MOST_LISTED:
-        yield f"  and {len(alike) - _MOST_LISTED:,} more: towpath status --all"
+    needs = needs_of(tasks)
+    for need in needs[:_MOST_LISTED]:
+        detail = f": {one_line(need.detail, 300)}" if need.detail else ""
+        yield from (f"  {_some(need.tasks, 3)}  {need.reason}{detail}", f"      {need.remedy}")
+    if len(needs) > _MOST_LISTED:
+        yield f"  and {len(needs) - _MOST_LISTED:,} more: towpath status --all"
 
 
 def why_page(why: Why) -> Iterator[str]:
@@ -175,7 +170,7 @@ def outcome_page(outcome: Outcome) -> Iterator[str]:
             yield f"Done with {meaning}: {_some(weak, _MOST_LISTED)}"
     if needs := list(_needs(status.tasks)):
         yield from ("Needs you:", *needs)
-    for plan in status.plans:
-        landed = any(task.commit and task.id.startswith(f"{plan.name}/") for task in status.tasks)
-        if landed and plan.target != plan.forked_from:
-            yield f"Read: towpath diff {plan.name}      Take the work: git merge {plan.target}"
+    landed = {task.id.partition("/")[0] for task in status.tasks if task.commit}
+    own = [plan.name for plan in status.plans if plan.name in landed and plan.target != plan.forked_from]
+    take = "      Take the work: " + "; ".join(f"towpath merge {name}" for name in own) if own else ""
+    yield f"Read: towpath report{take}"

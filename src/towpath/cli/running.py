@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import towpath
 from towpath.cli import pages, story
-from towpath.cli.common import TIERS, F, complain, options, print_json, project, reading, reporting, say
+from towpath.cli.common import (
+    TIERS,
+    F,
+    can_ask,
+    complain,
+    options,
+    print_json,
+    project,
+    reading,
+    reporting,
+    say,
+)
 
 if TYPE_CHECKING:
     from towpath.api.submitting import Preview
@@ -79,9 +91,26 @@ def _confirm(preview: Preview) -> bool:
     return click.confirm("Run it?", default=True, err=True)
 
 
-def _run(where: towpath.Project, files: Iterable[str], as_json: bool, **arguments: Any) -> int:
+@contextmanager
+def watching(
+    where: towpath.Project, as_json: bool, *, at_once: bool
+) -> Iterator[Callable[[EventView], None]]:
+    """What shows a run's events: the live view on a terminal, and plain lines anywhere else."""
+    if as_json or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") in ("dumb", "unknown"):
+        yield _Narrator(as_json).event
+        return
+    from towpath.cli.live import LiveView
+
+    with closing(LiveView(where.watch())) as view:
+        if at_once:
+            view.open()
+        yield view.event
+
+
+def _run(where: towpath.Project, files: Sequence[str], as_json: bool, **arguments: Any) -> int:
     narrator = _Narrator(as_json)
-    outcome = where.run(*files, on_submit=narrator.receipt, on_event=narrator.event, **arguments)
+    with watching(where, as_json, at_once=not files) as on_event:
+        outcome = where.run(*files, on_submit=narrator.receipt, on_event=on_event, **arguments)
     narrator.lines(("", *pages.outcome_page(outcome)))
     if as_json:
         print_json(outcome.status)
@@ -103,7 +132,7 @@ def run(files: tuple[str, ...], no_preflight: bool, yes: bool, as_json: bool, **
     Exits 0 if all is done, 1 if a task failed, 2 on bad input,
     4 if work waits for a person, and 130 if it was stopped.
     """
-    asks = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    asks = not yes and can_ask()
     return _run(
         project(), files, as_json, preflight=not no_preflight, confirm=_confirm if asks else None, **arguments
     )

@@ -93,19 +93,36 @@ class Store:
                 raise Outdated(
                     f"{self.path} has an older format.\n  Fix: stop the older towpath that is running"
                 )
-            schema.migrate(self._db, self.path, version)
+            try:
+                schema.migrate(self._db, self.path, version)
+            except sqlite3.Error as error:
+                if _code(error) not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT):
+                    raise
+                raise StoreError(
+                    f"{self.path} could not be brought up from format {version}: {error}. It is left as it was.\n"
+                    "  Fix: go back to the towpath that wrote it, and please report this"
+                ) from error
 
     def load(self) -> State:
-        with self._errors(), self._transaction("BEGIN"):
-            state = State(self._db.execute("SELECT id FROM identity").fetchone()[0], now())
-            for kind, table in state.tables.items():
-                decode = msgspec.json.Decoder(table.kind).decode
-                rows = self._db.execute("SELECT key, body FROM records WHERE kind = ?", (kind,))
-                table.rows = {key: decode(body) for key, body in rows}
+        state = self.peek()
         try:
             indexes.rebuild(state)
         except KeyError as error:
             raise self._damaged(f"the record {error} is missing") from error
+        return state
+
+    def peek(self, *kinds: str) -> State:
+        """Only these tables, or all if none is named, and no indexes."""
+        with self._errors(), self._transaction("BEGIN"):
+            identity = self._db.execute("SELECT id FROM identity").fetchone()
+            if identity is None:
+                raise self._damaged("its identity is missing")
+            state = State(identity[0], now())
+            for kind in kinds or state.tables:
+                table = state.tables[kind]
+                decode = msgspec.json.Decoder(table.kind).decode
+                rows = self._db.execute("SELECT key, body FROM records WHERE kind = ?", (kind,))
+                table.rows = {key: decode(body) for key, body in rows}
         return state
 
     def commit(self, state: State, entries: Sequence[Entry]) -> None:
@@ -166,7 +183,7 @@ class Store:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = _code(error)
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise disk_full(f"{self.path}: {error}") from error
             if code in (
@@ -187,6 +204,10 @@ class Store:
             "  Fix: restore it from a backup, or move it aside and run your plans again. Landed tasks are "
             "recognised from git, and all other work is kept under refs/towpath/saved/."
         )
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _json(value: object) -> str:

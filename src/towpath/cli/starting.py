@@ -1,0 +1,91 @@
+"""Subcommands that get a project ready for its first run."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from typing import TYPE_CHECKING
+
+import click
+
+from towpath.cli.common import can_ask, complain, print_json, project, reporting, say
+from towpath.prose.phrases import counted, plain
+
+if TYPE_CHECKING:
+    from towpath.api.diagnosis import Diagnosis
+    from towpath.api.init import Proposal
+
+_NOBODY = "none"
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_MARGIN = " " * 9
+
+
+def _choose(found: list[str]) -> str | None:
+    complain("An agent edits files and runs commands as you, and is paid for by your own account.")
+    choices = click.Choice([*found, _NOBODY])
+    chosen: str = click.prompt("Which agent?", type=choices, default=found[0], err=True)
+    return None if chosen == _NOBODY else chosen
+
+
+def _confirm(proposal: Proposal) -> bool:
+    complain("\n" + textwrap.indent(proposal.text, "    "))
+    question = f"Replace {proposal.path} with this?" if proposal.replaces else f"Write {proposal.path}?"
+    return click.confirm(plain(question), default=not proposal.replaces, err=True)
+
+
+@click.command(epilog="Example: towpath init --agent claude")
+@click.option("--agent", metavar="NAME", help="The agent to use.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take the first agent on PATH.")
+@click.option("--force", is_flag=True, help="Replace a towpath.toml that is there.")
+@reporting
+def init(agent: str | None, yes: bool, force: bool, as_json: bool) -> None:
+    """Find the agents and the test and set-up commands, and write towpath.toml.
+
+    With no terminal it asks nothing, and chooses an agent only with --agent or --yes.
+    """
+    asks = can_ask() and not yes
+    choose = (lambda found: found[0]) if yes else _choose if asks else None
+    proposal = project().init(agent=agent, choose=choose, confirm=_confirm if asks else None, force=force)
+    for warning in proposal.warnings:
+        complain(f"warning: {warning}")
+    if as_json:
+        print_json(proposal)
+        return
+    if not asks:
+        say(textwrap.indent(proposal.text, "    "))
+    say(f"Wrote {proposal.path}\nNext: towpath doctor, then towpath run PLAN")
+
+
+def _show(diagnosis: Diagnosis) -> None:
+    mark = click.style(f"{diagnosis.grade:<{len(_MARGIN)}}", fg=_COLOURS[diagnosis.grade])
+    click.echo(
+        mark + plain(f"{diagnosis.subject}: {diagnosis.detail}"),
+        color=False if os.environ.get("NO_COLOR") else None,
+    )
+    for line in (diagnosis.output or "").strip().splitlines()[-8:]:
+        say(f"{_MARGIN}| {line}")
+    if diagnosis.fix:
+        say(textwrap.indent(f"Fix: {diagnosis.fix}", _MARGIN))
+
+
+@click.command(epilog="Example: towpath doctor")
+@click.option("--quick", is_flag=True, help="Do not try set-up and the suite.")
+@reporting
+def doctor(quick: bool, as_json: bool) -> int:
+    """Check git, agents, config, suite, forge and state, and name each fix.
+
+    It tries set-up and the suite in a scratch worktree, calls no model, and exits 1 if a run could not work.
+    """
+    checkup = project().doctor(quick=quick, on_check=None if as_json else _show)
+    if as_json:
+        print_json(checkup)
+    elif checkup.ok:
+        say("\nNothing stands in the way of a run.")
+    else:
+        say(
+            f"\n{counted(sum(check.grade == 'problem' for check in checkup.checks), 'problem')} to mend before a run."
+        )
+    return 0 if checkup.ok else 1
+
+
+COMMANDS = (init, doctor)
