@@ -9,7 +9,7 @@ from towpath.api.access import Access
 from towpath.core import lookup, wording
 from towpath.core.config import Kind
 from towpath.core.errors import UsageError
-from towpath.core.status import Status
+from towpath.core.status import Reason, Status
 from towpath.runners.host import find_job
 from towpath.store.store import Event
 
@@ -30,7 +30,8 @@ def read_logs(access: Access, name: str, *, attempt: int | None, raw: bool, foll
         )
     number = attempt or len(starts)
     follows = follow and not task.status.ended
-    if not story or (not starts and not follows and not any("job" in event.data for event in story)):
+    base_run = None if raw or attempt else _failed_base_run(access, state.target_of(task), task.reason)
+    if not starts and not follows and not base_run and not any("job" in event.data for event in story):
         raise UsageError(
             f"{task.key} has had no attempt yet, so it has no output. `towpath why {name}` says why."
         )
@@ -47,22 +48,28 @@ def read_logs(access: Access, name: str, *, attempt: int | None, raw: bool, foll
                 yield from _attempt(access, event, number, raw=raw, follow=follow)
             elif event.type == "status":
                 status = Status(event.data["status"])
-            elif not raw and _judges(event):
+            elif not raw and event.type in ("check", "blamed", "setup-failed"):
                 yield from _check(access, event)
         if not follows or status.ended or (number and status not in _AT_WORK) or not access.is_supervised():
-            return
+            break
         time.sleep(_FOLLOW_GAP)
+    if base_run:
+        yield f"== on the base: `{base_run.data['command'] or 'set-up'}` {base_run.data['ending']}\n"
+        yield from _text(find_job(access.repository, base_run.data["job"]).stdout)
+
+
+def _failed_base_run(access: Access, target: str, reason: Reason | None) -> Event | None:
+    """The run that blocks a task through no fault of its own, if there is one."""
+    if reason not in (Reason.BASE_RED, Reason.GATE_INCONCLUSIVE, Reason.SETUP_FAILED):
+        return None
+    runs = (*access.events(type="suite"), *access.events(type="setup"))
+    on_base = [run for run in runs if run.data["target"] == target and not run.data["tasks"]]
+    latest = max(on_base, key=lambda run: run.seq, default=None)
+    return latest if latest and latest.data["verdict"] != "passed" else None
 
 
 def _is_spawn(event: Event, key: str) -> bool:
     return event.type == "spawned" and event.task == key
-
-
-def _judges(event: Event) -> bool:
-    is_red_base = (
-        event.type in ("suite", "setup") and event.data["verdict"] != "passed" and not event.data["tasks"]
-    )
-    return is_red_base or event.type in ("check", "blamed", "setup-failed")
 
 
 def _attempt(access: Access, spawn: Event, number: int, *, raw: bool, follow: bool) -> Iterator[str]:
