@@ -62,6 +62,14 @@ class Scratch:
             with suppress(psutil.Error):
                 process.kill()
 
+    def enter(self, monkeypatch):
+        """Give this process the scratch environment, so that it can do the work of a command without starting one."""
+        for name in os.environ.keys() - self.env.keys() - {"PYTEST_CURRENT_TEST"}:
+            monkeypatch.delenv(name)
+        for name, value in self.env.items():
+            monkeypatch.setenv(name, value)
+        return self
+
     def job_processes(self):
         found = []
         for process in psutil.process_iter():
@@ -115,6 +123,10 @@ class Scratch:
 
     def release(self, name):
         (self.out / name).touch()
+
+    def await_file(self, name):
+        """Wait until a script has made this file in `$OUT`."""
+        until((self.out / name).exists, name)
 
     def starts(self, task=None):
         """(task, role, tier) for each start of the agent, in order."""
@@ -186,6 +198,23 @@ class Scratch:
         """The bare ids in the trailers of a branch, oldest first."""
         log = self.git("log", "--reverse", "--format=%(trailers:key=Towpath-Task,valueonly)", branch)
         return [key.partition("/")[2] for key in log.split()]
+
+    def show(self, path, revision="towpath/p"):
+        return self.git("show", f"{revision}:{path}")
+
+    def states(self):
+        """The status of each task by its bare id, with its reason if it has one."""
+        return {
+            task.id.partition("/")[2]: " ".join(filter(None, (task.status, task.reason)))
+            for task in self.project.status().tasks
+        }
+
+    def fingerprint(self):
+        """All that is the user's: the bytes and modes of their files, their index, HEAD and stash."""
+        files = [path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts]
+        files += [self.root / ".git" / name for name in ("index", "HEAD", "config", "logs/refs/stash")]
+        found = {str(path): (path.read_bytes(), path.stat().st_mode) for path in files if path.is_file()}
+        return found, self.git("rev-parse", "HEAD"), self.git("stash", "list", "--format=%H")
 
     def files(self, branch="towpath/p"):
         return set(self.git("ls-tree", "-r", "--name-only", branch).splitlines())

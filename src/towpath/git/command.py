@@ -17,12 +17,16 @@ _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsync=loose-object,reference",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",
     "log.showSignature=false",
+    "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 )
+# A full disk is recognised by git's words for it, so they are not translated.
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "C"}
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE")
 
 TOWPATH_EMAIL = "towpath@localhost"
@@ -73,7 +77,7 @@ class Git:
     def ask(self, *args: str, input: bytes = b"") -> Answer:
         """Run git, and leave its exit code to the caller."""
         argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
-        env = {**unlocated_environ(), "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.env}
+        env = {**unlocated_environ(), **_ENVIRONMENT, **self.env}
         try:
             process = subprocess.Popen(
                 argv,

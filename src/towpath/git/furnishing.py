@@ -4,8 +4,11 @@ All of it is noted, so that a snapshot can leave it out.
 """
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -15,9 +18,9 @@ from towpath.core import config
 from towpath.core.changes import Layer
 from towpath.core.effects import Prepared
 from towpath.core.paths import covers, matcher
-from towpath.git import trees
-from towpath.git.command import Git, join_fields, printable
-from towpath.git.trees import ABSENT, Difference, Entry
+from towpath.git import index, trees
+from towpath.git.command import Git, join_fields, printable, split_fields
+from towpath.git.trees import ABSENT, GITLINK, Difference, Entry
 from towpath.git.worktree import Worktree
 
 
@@ -31,6 +34,8 @@ class Furnishing(Struct, omit_defaults=True):
     setup: str | None = None
     """Stands for the last set-up that succeeded here."""
     setup_wrote: tuple[Difference, ...] = ()
+    setup_folders: tuple[str, ...] = ()
+    """The empty folders that it made, which no tree can hold."""
     before_setup: str | None = None
     """The worktree's tree as set-up found it, while set-up is due."""
 
@@ -40,21 +45,17 @@ class Furnishing(Struct, omit_defaults=True):
         return is_copy or self.laid.get(printable(difference.path)) == difference.after
 
 
-def notes_file(worktree: Worktree) -> Path:
-    return worktree.git_dir / "towpath.json"
-
-
 def read(worktree: Worktree) -> Furnishing:
     try:
-        return msgspec.json.decode(notes_file(worktree).read_bytes(), type=Furnishing)
+        return msgspec.json.decode(worktree.notes_file.read_bytes(), type=Furnishing)
     except FileNotFoundError:
         return Furnishing()
 
 
 def write(worktree: Worktree, furnishing: Furnishing) -> None:
-    draft = notes_file(worktree).with_suffix(".new")
+    draft = worktree.notes_file.with_suffix(".new")
     draft.write_bytes(msgspec.json.encode(furnishing))
-    draft.replace(notes_file(worktree))
+    draft.replace(worktree.notes_file)
 
 
 def furnish(
@@ -68,16 +69,21 @@ def furnish(
     if settings.setup:
         still_apply = _applicable(git, start, old.setup_wrote)
         if old.setup == setup_key(git, settings) and len(still_apply) == len(old.setup_wrote):
-            new.setup, new.setup_wrote = old.setup, old.setup_wrote
+            new.setup, new.setup_wrote, new.setup_folders = old.setup, old.setup_wrote, old.setup_folders
             _lay(git, new, still_apply)
+            for folder in new.setup_folders:
+                with suppress(FileExistsError, NotADirectoryError):  # A file has landed in its place.
+                    (worktree.path / folder).mkdir(parents=True)
         else:
-            new.before_setup = working_tree(worktree, git)
+            new.before_setup = working_tree(worktree, git, start)
     return new
 
 
 def note_setup(worktree: Worktree, git: Git, furnishing: Furnishing, settings: config.Worktree) -> None:
     if furnishing.before_setup:
-        wrote = trees.differences(git, furnishing.before_setup, working_tree(worktree, git))
+        before = furnishing.before_setup
+        wrote = trees.differences(git, before, working_tree(worktree, git, before))
+        furnishing.setup_folders = _empty_folders(git)
         furnishing.setup_wrote = tuple(Difference(printable(d.path), d.before, d.after) for d in wrote)
         furnishing.laid |= {difference.path: difference.after for difference in furnishing.setup_wrote}
         furnishing.setup, furnishing.before_setup = setup_key(git, settings), None
@@ -91,16 +97,50 @@ def setup_key(git: Git, settings: config.Worktree) -> str:
     return hashlib.sha256(join_fields([settings.setup or "", *watched])).hexdigest()
 
 
-def working_tree(worktree: Worktree, git: Git) -> str:
+def working_tree(worktree: Worktree, git: Git, start: str) -> str:
     """The tree of all that is not ignored, through a private index. The worktree's own stays as it is."""
-    with trees.private_index(git) as (private, index):
+    with trees.private_index(git) as (private, file):
         if (worktree.git_dir / "index").is_file():
             # With its times, the copy spares git from reading the files that have not changed.
-            shutil.copy2(worktree.git_dir / "index", index)
+            shutil.copy2(worktree.git_dir / "index", file)
+            if worktree.may_hide_files(start):
+                index.reveal_files(private)
         else:
-            private.run("read-tree", "HEAD")
-        private.run("-c", "core.safecrlf=false", "-c", "core.fsyncMethod=batch", "add", "--all")
+            private.run("read-tree", start)
+        settings = ("core.safecrlf=false", "core.fsyncMethod=batch", "core.sparseCheckout=false")
+        private.run(*(word for setting in settings for word in ("-c", setting)), "add", "--all")
         return private.text("write-tree")
+
+
+def uncovered(worktree: Worktree, git: Git, start: str, touched: Sequence[Difference]) -> set[str]:
+    """Files that were there all along, ignored, and show only because the agent changed a `.gitignore`."""
+    if not any(Path(d.path).name == ".gitignore" and d.before.mode != ABSENT for d in touched):
+        return set()
+    prepared = worktree.notes_file.stat().st_mtime_ns
+    added = (difference.path for difference in touched if difference.before.mode == ABSENT)
+    older = [f"./{path}" for path in added if (worktree.path / path).lstat().st_ctime_ns <= prepared]
+    if not older:
+        return set()
+    with trees.private_index(git) as (private, file):
+        folder = file.with_name("rules")
+        folder.mkdir()
+        then = replace(private, cwd=folder).with_env(GIT_WORK_TREE=str(folder))
+        then.run("read-tree", start)
+        rules = then.run("ls-files", "-z", "--", ":(glob)**/.gitignore").out
+        then.run("checkout-index", "-z", "--stdin", input=rules)
+        asking = ("check-ignore", "--no-index", "-z", "--stdin")
+        ignored = split_fields(then.run(*asking, input=join_fields(older), ok=(0, 1)).out)
+    return {path.removeprefix("./") for path in ignored}
+
+
+def _empty_folders(git: Git) -> tuple[str, ...]:
+    untracked = git.fields("ls-files", "--others", "--directory", "--exclude-standard", "-z")
+    return tuple(
+        printable(os.path.relpath(folder, git.cwd))
+        for top in untracked
+        for folder, inner, files in os.walk(git.cwd / top)
+        if not inner and not files
+    )
 
 
 def _copy(worktree: Worktree, patterns: Iterable[str]) -> tuple[str, ...]:
@@ -121,8 +161,8 @@ def _copy(worktree: Worktree, patterns: Iterable[str]) -> tuple[str, ...]:
 
 
 def _applicable(git: Git, start: str, differences: Sequence[Difference]) -> list[Difference]:
-    """Those whose path is still as it was, so that landed work is never covered up."""
-    plain = [difference for difference in differences if "\n" not in difference.path]
+    """Those that a tree can bring back, and whose path is still as it was: landed work is never covered up."""
+    plain = [d for d in differences if "\n" not in d.path and d.after.mode != GITLINK]
     if not plain:
         return []
     names = join_fields([f"{start}:{difference.path}" for difference in plain]).replace(b"\0", b"\n")

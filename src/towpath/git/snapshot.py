@@ -30,18 +30,21 @@ class _Commit(Struct, frozen=True):
 
 
 def save(worktree: Worktree, effect: Save, name: str) -> Saved | WorktreeLost:
+    ref = f"refs/towpath/saved/{name}"
     if not worktree.path.is_dir():
+        _keep_commits(worktree, ref)
         return WorktreeLost()
     with worktree.locked() as git:
         try:
-            return _save(worktree, git, effect, f"refs/towpath/saved/{name}")
-        except GitError as error:
+            worktree.relink()
+            return _save(worktree, git, effect, ref)
+        except (GitError, OSError) as error:
             raise GitError(f"its work is kept in {worktree.path}, but could not be saved: {error}") from error
 
 
 def digest(worktree: Worktree, start: str) -> str:
     """Stands for the commits and the files that have changed since the worktree was prepared."""
-    git, since = worktree.git, furnishing.notes_file(worktree).stat().st_mtime_ns
+    git, since = worktree.git, worktree.notes_file.stat().st_mtime_ns
     head, laid = worktree.head(git), furnishing.read(worktree).laid
     marks = [] if head == start else [str(head)]
     for entry in git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"):
@@ -56,12 +59,22 @@ def digest(worktree: Worktree, start: str) -> str:
     return hashlib.sha256(join_fields(marks)).hexdigest()[:16] if marks else ""
 
 
+def _keep_commits(worktree: Worktree, ref: str) -> None:
+    """Of a worktree that is gone, only what was committed is left, and only its git directory leads there."""
+    git = Git(worktree.repository.root, {"GIT_DIR": str(worktree.git_dir)})
+    if (worktree.git_dir / "HEAD").exists() and (head := worktree.head(git)):
+        git.run("update-ref", ref, head)
+
+
 def _save(worktree: Worktree, git: Git, effect: Save, ref: str) -> Saved:
     head = worktree.head(git) or effect.start
-    tree = furnishing.working_tree(worktree, git)
+    tree = furnishing.working_tree(worktree, git, effect.start)
     touched = trees.differences(git, effect.start, tree)
-    furnished = furnishing.read(worktree)
-    if not_theirs := {d.path: d.before for d in touched if furnished.covers(d)}:
+    furnished, uncovered = (
+        furnishing.read(worktree),
+        furnishing.uncovered(worktree, git, effect.start, touched),
+    )
+    if not_theirs := {d.path: d.before for d in touched if furnished.covers(d) or d.path in uncovered}:
         tree = trees.edited(git, tree, not_theirs.items())
         touched = [difference for difference in touched if difference.path not in not_theirs]
 
@@ -70,8 +83,7 @@ def _save(worktree: Worktree, git: Git, effect: Save, ref: str) -> Saved:
     untouched = not touched and head == effect.start
     snapshot = head if untouched else trees.carrier(git, tree, head, *([] if descends else [effect.start]))
     git.run("update-ref", ref, snapshot)
-    if head != effect.start or not (worktree.git_dir / "HEAD").read_text().startswith(head):
-        _detach(worktree, git, head)
+    _detach(worktree, git, head)
 
     changed = touched if effect.base == effect.start else trees.differences(git, effect.base, tree)
     _refuse_other_repositories(git, touched)
@@ -98,7 +110,7 @@ def _paths(differences: Sequence[Difference]) -> tuple[str, ...]:
 
 def _detach(worktree: Worktree, git: Git, head: str) -> None:
     """A branch that an agent checked out must not stay checked out in the pool."""
-    if (worktree.git_dir / "HEAD").read_text().startswith("ref:"):
+    if (worktree.git_dir / "HEAD").read_bytes().startswith(b"ref:"):
         git.run("update-ref", "--no-deref", "HEAD", head)
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from towpath.core.effects import Land, Landed, TargetDirty, TargetMoved
 from towpath.git.command import Git
 from towpath.git.repository import Repository
-from towpath.git.worktree import is_pooled
+from towpath.git.worktree import is_pooled, users_git_dirs
 
 _IN_PROGRESS = {
     "rebase-merge/head-name": "rebased",
+    "rebase-merge/update-refs": "rebased",
     "rebase-apply/head-name": "rebased",
     "BISECT_START": "bisected",
 }
@@ -28,7 +29,7 @@ def land(repository: Repository, effect: Land) -> Landed | TargetMoved | TargetD
         if why := _in_use(repository, effect.target, checkout):
             return TargetDirty(why=why)
         if checkout and checkout.is_dir():
-            error = _fast_forward(Git(checkout, lock=git.lock), effect)
+            error = _fast_forward(repository, Git(checkout, lock=git.lock), effect)
             refusal = (
                 f"{effect.target} is checked out in {checkout}, where git will not fast-forward it: {error}"
             )
@@ -54,24 +55,28 @@ def _outcome(
 def _in_use(repository: Repository, target: str, checkout: Path | None) -> str | None:
     if checkout and is_pooled(repository, checkout):
         return f"an agent has checked out {target} in {checkout}"
-    for git_dir in (repository.common_dir, *(repository.common_dir / "worktrees").glob("*")):
+    for git_dir in users_git_dirs(repository):
         for name, verb in _IN_PROGRESS.items():
             try:
-                branch = (git_dir / name).read_text(errors="replace").strip()
+                lines = (git_dir / name).read_text(errors="replace").splitlines()
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            if branch.removeprefix("refs/heads/") == target:
+            if target in lines or f"refs/heads/{target}" in lines:
                 return f"{target} is being {verb}"
     return None
 
 
-def _fast_forward(git: Git, effect: Land) -> str:
+def _fast_forward(repository: Repository, git: Git, effect: Land) -> str:
     """Give git's complaint, if it has one."""
-    if git.text("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split() != [
-        effect.base,
-        f"refs/heads/{effect.target}",
-    ]:
+    ref = f"refs/heads/{effect.target}"
+    asking = ("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--absolute-git-dir")
+    commit, branch, git_dir = git.text(*asking).split("\n", 2)
+    if (commit, branch) != (effect.base, ref):
         return "its HEAD has just moved"
+    # Git meets these only after it has changed the files and the index, and leaves them changed.
+    for lock in (Path(git_dir, "HEAD.lock"), repository.common_dir / f"{ref}.lock"):
+        if lock.exists():
+            return f"{lock} is in the way; remove it if no git is running"
     options = (
         "--ff-only",
         "--no-overwrite-ignore",

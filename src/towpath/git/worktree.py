@@ -5,10 +5,11 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from towpath.git import index
 from towpath.git.command import Git
 from towpath.git.repository import Repository
 
@@ -36,6 +37,26 @@ def is_pooled(repository: Repository, path: Path) -> bool:
     return path.name.startswith(_PREFIX) and path.parent.name.endswith(repository.id)
 
 
+def users_git_dirs(repository: Repository) -> list[Path]:
+    """The git directory of each worktree that is not in the pool."""
+    linked = (repository.common_dir / "worktrees").glob("*")
+    return [
+        repository.common_dir,
+        *(
+            git_dir
+            for git_dir in linked
+            if not ((path := _listed_path(git_dir)) and is_pooled(repository, path))
+        ),
+    ]
+
+
+def _listed_path(git_dir: Path) -> Path | None:
+    try:
+        return (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).removesuffix("\n")).resolve().parent
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 class Worktree:
     def __init__(self, repository: Repository, name: str) -> None:
         self.repository, self.name = repository, name
@@ -43,12 +64,21 @@ class Worktree:
 
     @cached_property
     def path(self) -> Path:
-        """Where git says it is, since the state directory may have been another when it was made."""
-        try:
-            return (self.git_dir / (self.git_dir / "gitdir").read_text().removesuffix("\n")).resolve().parent
-        except FileNotFoundError:
-            folder = re.sub(r"[^\w.-]+", "-", self.repository.common_dir.parent.name)[:40]
-            return home() / "worktrees" / f"{folder}-{self.repository.id}" / self.git_dir.name
+        """Where git says it is, since the state directory may have been another when it was made.
+
+        This folder gets reset and deleted, so git is believed only if it names this repository's pool: a copy of
+        a repository still lists the original's worktrees.
+        """
+        listed = _listed_path(self.git_dir)
+        if listed and listed.name == self.git_dir.name and is_pooled(self.repository, listed):
+            return listed
+        folder = re.sub(r"[^\w.-]+", "-", self.repository.common_dir.parent.name)[:40]
+        return home() / "worktrees" / f"{folder}-{self.repository.id}" / self.git_dir.name
+
+    @property
+    def notes_file(self) -> Path:
+        """Written last when the worktree is prepared, so whatever is newer is a job's doing."""
+        return self.git_dir / "towpath.json"
 
     @property
     def git(self) -> Git:
@@ -69,13 +99,12 @@ class Worktree:
 
     def reset(self, git: Git, commit: str) -> None:
         """Make it hold exactly this commit, but for ignored files."""
-        is_new = not self._is_sound()
+        is_new = not self._is_sound(commit)
         if is_new:
             self._add(git, commit)
         git.run("-c", "core.sparseCheckout=false", "checkout", "--quiet", "--force", "--detach", commit)
-        if not is_new and git.ask("clean", "-ffdq").code:
-            _make_writable(self.path)
-            git.run("clean", "-ffdq")
+        if not is_new:
+            _clean(git)
         _update_submodules(git, self.repository.common_dir)
 
     def remove(self) -> None:
@@ -83,9 +112,23 @@ class Worktree:
             self._delete()
         self.repository.lock_file(self.name).unlink(missing_ok=True)
 
-    def _is_sound(self) -> bool:
-        exists = (self.path / ".git").is_file() and (self.git_dir / "index").is_file()
-        return exists and not any((self.git_dir / name).exists() for name in _HALF_DONE)
+    def relink(self) -> None:
+        """Put back a `.git` that was removed, so that a check finds this repository and not one above it."""
+        with suppress(FileExistsError), (self.path / ".git").open("xb") as link:
+            link.write(b"gitdir: %s\n" % os.fsencode(self.git_dir))
+
+    def may_hide_files(self, commit: str) -> bool:
+        file, notes = self.git_dir / "index", self.notes_file
+        is_as_prepared = notes.exists() and file.stat().st_mtime_ns < notes.stat().st_mtime_ns
+        return not is_as_prepared and index.may_hide_files(file, commit)
+
+    def _is_sound(self, commit: str) -> bool:
+        link = self.path / ".git"
+        if not link.is_file() or not (self.git_dir / "index").is_file():
+            return False
+        linked = self.path / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").removesuffix("\n")
+        is_half_done = any((self.git_dir / name).exists() for name in _HALF_DONE)
+        return linked.resolve() == self.git_dir and not is_half_done and not self.may_hide_files(commit)
 
     def _add(self, git: Git, commit: str) -> None:
         self._delete()
@@ -110,6 +153,15 @@ class Worktree:
         if self.git_dir.exists():
             with self.repository.worktree_list:
                 shutil.rmtree(self.git_dir)
+
+
+def _clean(git: Git) -> None:
+    """Remove what is neither tracked nor ignored. A `.gitignore` that goes uncovers more of that."""
+    answer = git.ask("clean", "-ffd")
+    if answer.code:
+        _make_writable(git.cwd)
+    while answer.code or re.search(rb'[ /]\.gitignore"?$', answer.out, re.MULTILINE):
+        answer = git.run("clean", "-ffd")
 
 
 def _make_writable(top: Path) -> None:
@@ -142,5 +194,5 @@ def _update_submodules(git: Git, source: Path) -> None:
             settings += ["-c", f"submodule.{name}.url={local}", "-c", "protocol.file.allow=always"]
         outer.run(*settings, "submodule", "update", "--quiet", "--checkout", "--force", "--", path)
         inner = Git(git.cwd / path, lock=git.lock)
-        inner.run("clean", "-ffdq")
+        _clean(inner)
         _update_submodules(inner, local)

@@ -81,7 +81,7 @@ async def _fresh_id(host: Host, id: str) -> str:
 
 def _with_regenerated(worktree: Worktree, merge: Merge) -> str:
     with worktree.locked() as git:
-        written = trees.differences(git, merge.tree, furnishing.working_tree(worktree, git))
+        written = trees.differences(git, merge.tree, furnishing.working_tree(worktree, git, merge.tree))
         entries = [
             (difference.path, difference.after) for difference in written if difference.path in merge.stale
         ]

@@ -1,0 +1,185 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from towpath.core import config
+from towpath.core.config import Config
+from towpath.core.effects import Broke, Prepare, Prepared, Remove, Removed
+from towpath.git import forking
+from towpath.git.repository import Repository
+from towpath.git.worktree import Worktree
+
+
+def configure(world, **settings):
+    world.config = Config(worktree=config.Worktree(**settings))
+
+
+def test_reuse_keeps_ignored_files_and_nothing_else(world, repo):
+    repo.commit({".gitignore": "deps/\n"})
+    world.attempt("mkdir deps junk; touch deps/warm junk/cold; echo edit > README; chmod 500 junk")
+
+    assert world.attempt("test -f deps/warm; test ! -e junk; grep -q hello README").paths == ()
+    assert not world.path.is_relative_to(repo.root)
+
+
+def test_what_only_the_last_task_ignored_does_not_land_with_the_next(world):
+    world.attempt("echo deps/ > .gitignore; mkdir deps; touch deps/library")
+
+    assert world.attempt("touch mine").paths == ("mine",)
+
+
+def test_installed_files_do_not_land_when_the_agent_stops_ignoring_them(world, repo):
+    repo.commit({".gitignore": "deps/\n", "src/code": "x\n"})
+    configure(world, setup="mkdir deps; touch deps/library deps/patched")
+
+    saved = world.attempt("echo other > .gitignore; mv src lib; echo patch > deps/patched")
+
+    assert saved.paths == (".gitignore", "deps/patched", "lib/code", "src/code")
+
+
+def test_copied_files_are_fresh_each_time_and_never_land(world, repo):
+    repo.commit({".gitignore": ".env\n"})
+    repo.write({".env": "first\n", "certs/key": "unignored\n"})
+    configure(world, copy=(".env", "certs"))
+
+    saved = world.attempt("echo x >> .env; echo x >> certs/key; touch work; git add -Af; git commit -qm All")
+
+    assert saved.paths == ("work",)
+    assert repo.files(saved.snapshot) == {".gitignore", "README", "work"}
+    repo.write({".env": "second\n"})
+    assert world.attempt('test "$(cat .env)" = second').paths == ()
+
+
+def test_saved_files_appear_and_land_only_if_changed(world, repo):
+    repo.write({"spec.md": "spec\n", "notes.md": "notes\n", "README": "edited\n"})
+    files = (forking.save_files(world.host.repository, "p", ["spec.md", "notes.md", "README"]),)
+    repo.write({"spec.md": "later\n"})
+
+    script = (
+        "grep -q spec spec.md; grep -q edited README; echo more >> notes.md; git add -A; git commit -qm All"
+    )
+    saved = world.attempt(script, saved_files=files)
+
+    assert saved.paths == ("notes.md",)
+    world.prepare(onto=saved.snapshot, saved_files=files)
+    assert (world.path / "notes.md").read_text() == "notes\nmore\n"
+
+
+def test_set_up_runs_again_only_when_its_files_change_and_what_it_wrote_does_not_land(world, repo):
+    repo.commit({"lock": "1\n"})
+    setup = 'cat lock >> "$OUT/setups"; cp lock made; echo x >> README; mkdir -p tmp/pids'
+    configure(world, setup=setup, setup_when=("lock",))
+    assert world.attempt("touch work").paths == ("work",)
+
+    repo.commit({"other": "x\n"})
+    assert world.attempt("test -d tmp/pids; grep -q x README; echo mine >> made").paths == ("made",)
+    repo.commit({"lock": "2\n"})
+    assert world.attempt("grep -q 2 made").paths == ()
+
+    assert (repo.out / "setups").read_text() == "1\n2\n"
+
+
+def test_a_repository_that_set_up_clones_is_there_for_every_task(world, repo):
+    configure(world, setup=f"git clone -q {repo.root} vendor")
+
+    for _ in range(2):
+        assert world.attempt("test -f vendor/README; touch work").paths == ("work",)
+
+
+def test_preparing_again_after_a_restart_neither_resets_nor_sets_up_twice(world, repo):
+    configure(world, setup='echo ran >> "$OUT/setups"')
+    effect = Prepare(worktree="one", target="main")
+    first = world.perform(effect, "same")
+    repo.commit({"later": "x\n"})
+
+    assert world.perform(effect, "same") == first
+    assert (repo.out / "setups").read_text() == "ran\n"
+
+
+@pytest.fixture
+def submodule(world, repo):
+    library = repo.folder / "library"
+    repo.git("clone", "-q", str(repo.root), str(library))
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "the lib")
+    repo.git("commit", "-qm", "Add a submodule")
+    shutil.rmtree(library)
+
+
+def test_submodules_come_from_the_users_own_copy_and_leave_it_alone(world, repo, submodule):
+    before = repo.fingerprint()
+
+    for _ in range(2):
+        assert world.attempt("test -f 'the lib/README'; touch work").paths == ("work",)
+
+    assert world.perform(Remove(worktree="one")) == Removed()
+    assert repo.fingerprint() == before
+    assert repo.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("touch new", "uncommitted"),
+        ("git -c user.name=a -c user.email=a@b commit -qm x --allow-empty", "only this worktree"),
+    ],
+)
+def test_work_inside_a_submodule_fails_the_snapshot(world, submodule, script, said):
+    result = world.attempt(f"cd 'the lib'; {script}")
+
+    assert isinstance(result, Broke)
+    assert said in result.error
+
+
+def test_the_users_sparse_checkout_is_not_inherited(world, repo):
+    repo.commit({"in/a": "x\n", "out/b": "x\n"})
+    repo.git("sparse-checkout", "set", "in")
+
+    assert world.attempt("echo y >> out/b").paths == ("out/b",)
+    assert not (repo.root / "out").exists()
+
+
+def test_many_worktrees_are_added_at_once_and_leave_no_branch(world, repo):
+    effects = [Prepare(worktree=f"w{number}", target="main") for number in range(12)]
+
+    with ThreadPoolExecutor(12) as pool:
+        results = list(pool.map(world.perform, effects, (effect.worktree for effect in effects)))
+
+    assert all(isinstance(result, Prepared) for result in results), results
+    assert repo.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_removal_tears_down_first_and_spares_the_users_absent_worktrees(world, repo):
+    repo.git("worktree", "add", "-q", "--detach", str(repo.folder / "away"))
+    shutil.rmtree(repo.folder / "away")
+    configure(world, teardown='cp README "$OUT"; echo no database; exit 3')
+    world.prepare()
+    path = world.path
+
+    assert "no database" in world.perform(Remove(worktree="one")).teardown_error
+    assert (repo.out / "README").exists()
+    assert not path.exists()
+    assert [entry.name for entry in (repo.root / ".git/worktrees").iterdir()] == ["away"]
+
+
+def test_a_copy_of_the_repository_never_touches_the_originals_worktrees(world, repo):
+    world.prepare()
+    world.sh("touch unsaved")
+    shutil.copytree(repo.root, repo.folder / "copy")
+    twin = Worktree(Repository(repo.folder / "copy"), "one")
+
+    with twin.locked() as git:
+        twin.reset(git, world.prepared.start)
+    twin.remove()
+
+    assert world.sh("git status --porcelain") == "?? unsaved"
+
+
+def test_a_half_written_entry_in_gits_list_never_leads_to_deleting_another_folder(world, repo):
+    repo.git("worktree", "add", "-q", "--detach", str(repo.folder / "theirs"))
+    git_dir = world.host.worktree("one").git_dir
+    git_dir.mkdir()
+    (git_dir / "gitdir").touch()
+
+    assert world.attempt("touch work").paths == ("work",)
+    assert repo.git("status", "--porcelain", cwd=repo.folder / "theirs") == ""
