@@ -12,7 +12,7 @@ from towpath.core.errors import InputError
 from towpath.core.transcript import Failure, FailureKind, Transcript, Usage
 from towpath.git import snapshot
 from towpath.runners.host import Host
-from towpath.runners.job import Halt, Job
+from towpath.runners.job import MAX_OUTPUT_BYTES, Halt, Job
 
 _CHUNK = 256 * 1024
 _CHUNKS_AT_ONCE = 32
@@ -118,7 +118,7 @@ class _Output:
 
     def finish(self, code: int | None, stopped: bool) -> tuple[Transcript, Usage]:
         # A process that escaped the sweep may write on for ever, so the end is fixed before the reading begins.
-        ends = {path: path.stat().st_size for path in self._feeds if path.exists()}
+        ends = {path: min(path.stat().st_size, MAX_OUTPUT_BYTES) for path in self._feeds if path.exists()}
         while any(self._offsets[path] < end for path, end in ends.items()) and self._read():
             pass
         return self._reader.finish(code, stopped=stopped)

@@ -52,6 +52,7 @@ class Host:
             path = [_outside_environment(folder) for folder in path]
             env = {name: value for name, value in env.items() if name not in _USERS_ENVIRONMENT}
             env["PIP_REQUIRE_VIRTUALENV"] = "1"
+        path = [twin for folder in path for twin in self._with_twin(folder, worktree)]
         own = worktree.path / ".venv"
         if self.config.worktree.setup and (installs or own.is_dir()):
             path.insert(0, str(own / "bin"))
@@ -60,6 +61,13 @@ class Host:
         if folders := [str(worktree.path / folder) for folder in self._editable.folders]:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, (*folders, env.get("PYTHONPATH"))))
         return env
+
+    def _with_twin(self, folder: str, worktree: Worktree) -> list[str]:
+        """Ahead of a folder of the checkout goes the worktree's own, so that a check runs the changed program."""
+        root = self.repository.root
+        if not Path(folder).is_relative_to(root):
+            return [folder]
+        return [str(worktree.path / Path(folder).relative_to(root)), folder]
 
     async def run_command(
         self,

@@ -1,6 +1,7 @@
 """A job is a folder and a few lines of `sh`. It outlives the supervisor, and starting it twice makes one process."""
 
 import asyncio
+import hashlib
 import math
 import os
 import signal
@@ -60,7 +61,8 @@ class Job:
     def __init__(self, jobs: Path, id: str) -> None:
         self.id, self.folder = id, jobs / id
         self.stdout, self.stderr = self.folder / "stdout", self.folder / "stderr"
-        self.marker = "TOWPATH_JOB_" + id.replace("-", "_")
+        # From the folder and not the id, since a copy of a repository gives its jobs the original's ids.
+        self.marker = "TOWPATH_JOB_" + hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:20]
         self._child: subprocess.Popen[bytes] | None = None
 
     @property

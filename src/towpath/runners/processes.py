@@ -7,11 +7,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 _POLL = 0.05
-_SWEEP_LIMIT = 10.0
+_QUIET_LOOKS = 3
+_EXEC_LIMIT, _SWEEP_LIMIT = 1.0, 10.0
 
 
 def marked(pid: int, marker: str) -> psutil.Process | None:
@@ -29,26 +31,47 @@ def marked(pid: int, marker: str) -> psutil.Process | None:
 
 def sweep(marker: str) -> None:
     """Kill all that a job left behind. Tools run in sessions of their own, so its group is not enough."""
-    give_up = time.monotonic() + _SWEEP_LIMIT
-    while found := [process for pid in _suspects(marker) if (process := marked(pid, marker))]:
+    began = time.monotonic()
+    cleared: set[int] = set()
+    # A daemon forks and exits between a listing and the look at it, so what is new since is looked at too. On a
+    # busy machine something is always new, so a few looks that find nothing are enough.
+    quiet = 0
+    while quiet < _QUIET_LOOKS and (pids := set(psutil.pids()) - cleared):
+        spent = time.monotonic() - began
+        suspects = {pid for pid in pids if _is_suspect(pid, marker, is_patient=spent < _EXEC_LIMIT)}
+        cleared |= pids - suspects
+        quiet = 0 if suspects else quiet + 1
+        found = [process for pid in suspects if (process := marked(pid, marker))]
         for process in found:
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # One that stays is named below.
                 process.kill()
-        if time.monotonic() > give_up:
+        if spent > _SWEEP_LIMIT and found:
             raise TimeoutError(f"process {found[0].pid} of a job does not end when it is killed")
-        time.sleep(0.002)
+        if spent > _SWEEP_LIMIT:
+            return
+        if suspects:
+            time.sleep(0.002)
 
 
-def _suspects(marker: str) -> Iterator[int]:
-    """Every pid that may carry the marker. On Linux, a look at the raw bytes rules most out ten times faster."""
-    wanted = os.fsencode(marker) + b"="
-    for pid in psutil.pids():
-        if sys.platform != "linux":
-            yield pid
-            continue
-        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:  # noqa: PTH123
-            if wanted in file.read():
-                yield pid
+def _is_suspect(pid: int, marker: str, *, is_patient: bool) -> bool:
+    """On Linux, a look at the raw bytes rules most processes out ten times faster than psutil does."""
+    if sys.platform != "linux":
+        return marked(pid, marker) is not None
+    file = Path(f"/proc/{pid}/environ")
+    try:
+        environ = file.read_bytes()
+        if not environ and is_patient and _is_starting(pid):
+            return True
+        return b"\0%s=" % marker.encode() in b"\0" + (environ or file.read_bytes())
+    except OSError:  # It is gone, or it is somebody else's.
+        return False
+
+
+def _is_starting(pid: int) -> bool:
+    """In the middle of `exec`, a process has memory but no code yet, and its environment reads as empty."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    state, memory, code = fields[0], fields[20], fields[23]
+    return state in b"RD" and memory != b"0" and code == b"0"
 
 
 @contextmanager

@@ -68,7 +68,10 @@ class Probe:
             Path(found).parent: found for name in ("python", "python3") if (found := shutil.which(name))
         }
         pool = ThreadPoolExecutor()
-        self._root, self._answers = root, {python: pool.submit(_probe, python) for python in pythons.values()}
+        self._root, self._answers = (
+            root,
+            {python: pool.submit(_probe, python, root) for python in pythons.values()},
+        )
         pool.shutdown(wait=False)
 
     def result(self) -> Editable:
@@ -80,11 +83,12 @@ class Probe:
         )
 
 
-def _probe(python: str) -> _Findings | None:
+def _probe(python: str, root: Path) -> _Findings | None:
     """None if this Python does not run, in which case no check can import anything with it either."""
     try:
         done = subprocess.run(
-            [python, "-c", _PROBE],
+            [Path(python).absolute(), "-c", _PROBE],
+            cwd=root,  # A version manager chooses the Python by the folder.
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=30,

@@ -26,7 +26,8 @@ async def prepare(host: Host, id: str, effect: Prepare, stop: asyncio.Event) -> 
             return failed
         await asyncio.to_thread(_note_setup, host, worktree, notes)
 
-    if notes.stale and (prepared.conflicts or await regenerate(host, id, notes.stale, worktree, stop)):
+    # Other conflicts are usually elsewhere. Only if they defeat the command is a generated file left to the agent.
+    if await regenerate(host, id, notes.stale, worktree, stop):
         prepared = replace(prepared, conflicts=prepared.conflicts + notes.stale)
     if effect.inputs:
         missing = await asyncio.to_thread(
