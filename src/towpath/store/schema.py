@@ -41,8 +41,8 @@ def current_version() -> int:
 def create(path: Path) -> None:
     """Make a store that appears whole or not at all. So a file that is not whole is known to be damaged."""
     draft = path.with_suffix(".new")
-    for leftover in (draft, *path.parent.glob(f"{path.stem}.*-*")):
-        leftover.unlink(missing_ok=True)
+    _remove(draft)
+    _remove(path)
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         naming = f"INSERT INTO identity VALUES ('{secrets.token_hex(3)}'); PRAGMA application_id = {APPLICATION_ID};"
         _upgrade(connection, 0, naming)
@@ -51,9 +51,17 @@ def create(path: Path) -> None:
 
 
 def migrate(connection: sqlite3.Connection, path: Path, version: int) -> None:
-    with closing(sqlite3.connect(path.with_suffix(f".v{version}.bak"))) as backup:
+    copy = path.with_suffix(f".v{version}.bak")
+    _remove(copy)
+    with closing(sqlite3.connect(copy)) as backup:
         connection.backup(backup)
     _upgrade(connection, version)
+
+
+def _remove(database: Path) -> None:
+    """With its logs, which SQLite would otherwise play into the next database of that name."""
+    for ending in ("", "-wal", "-shm", "-journal"):
+        database.with_name(database.name + ending).unlink(missing_ok=True)
 
 
 def _upgrade(connection: sqlite3.Connection, version: int, more: str = "") -> None:
