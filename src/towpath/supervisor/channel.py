@@ -38,6 +38,10 @@ class NobodyThere(Exception):
     """No supervisor took the request."""
 
 
+def another_version(error: Exception) -> str:
+    return f"The supervisor is another version of towpath ({error}).\n  Fix: restart it"
+
+
 def socket_path(repository: Repository) -> Path:
     """Short, since a socket's path may have about 100 bytes, and the same under cron as in a terminal."""
     return Path(f"/tmp/towpath-{os.getuid()}/{repository.id}.sock")
@@ -83,9 +87,12 @@ def send(repository: Repository, request: Request) -> Response:
         raise NobodyThere from error
     except TimeoutError:
         raise TowpathError("The supervisor does not answer. See whether its process is suspended.") from None
-    if not answer:
-        raise NobodyThere
-    response = msgspec.json.decode(answer, type=Response)
+    try:
+        response = msgspec.json.decode(answer, type=Response)
+    except msgspec.ValidationError as error:
+        raise TowpathError(another_version(error)) from None
+    except msgspec.DecodeError:  # It ended before its answer did.
+        raise NobodyThere from None
     if response.error:
         raise (UsageError if response.is_usage_error else TowpathError)(response.error)
     return response

@@ -12,6 +12,7 @@ from towpath.git.command import GitError, printable
 from towpath.runners import attempt, check, processes, workspace
 from towpath.runners.host import Host
 from towpath.store.store import disk_full
+from towpath.supervisor import bugs
 from towpath.supervisor.stacking import stack
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -27,12 +28,14 @@ async def perform(
         text = printable(str(error))
         if any(os.strerror(number) in text for number in _FULL):
             raise disk_full(text) from error
-        # A job that nobody follows any more must not run on beside its replacement.
-        await asyncio.to_thread(processes.sweep, host.job(pending.id).marker)
-        is_expected = isinstance(error, GitError | OSError)
-        return Broke(
-            error=text if is_expected else f"{type(error).__name__}: {text}", git=isinstance(error, GitError)
-        )
+        if not isinstance(error, GitError | OSError):
+            text = f"a bug in towpath: {bugs.record(host.repository, error)}"
+        try:
+            # A job that nobody follows any more must not run on beside its replacement.
+            await asyncio.to_thread(processes.sweep, host.job(pending.id).marker)
+        except OSError as leftover:
+            text = "; ".join(dict.fromkeys((text, str(leftover))))
+        return Broke(error=text, git=isinstance(error, GitError))
 
 
 async def _perform(

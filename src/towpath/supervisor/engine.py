@@ -1,12 +1,11 @@
 """Step, commit, then act. A supervisor and a lone command both go through here."""
 
 import asyncio
-import traceback
 from collections.abc import Iterable
 from functools import partial
 
 from towpath.core.effects import Progress, Result
-from towpath.core.errors import TowpathError
+from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply
 from towpath.core.state import Output
 from towpath.core.step import step
@@ -14,6 +13,7 @@ from towpath.git.repository import Repository
 from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
 from towpath.store.store import Store, StoreError, now
+from towpath.supervisor import bugs
 from towpath.supervisor.effects import perform
 
 
@@ -27,7 +27,6 @@ class Engine:
         self._flights: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._stepped = asyncio.Event()
         self._subject: str | None = None
-        self._crash_log = repository.state_dir / "crashes.log"
 
     @property
     def is_busy(self) -> bool:
@@ -43,8 +42,8 @@ class Engine:
         except StoreError as error:
             self._fail(error)
             raise
-        except Exception:
-            self._undo()
+        except Exception as error:
+            self._undo(error)
             raise
         self._act(output)
         return reply
@@ -105,10 +104,10 @@ class Engine:
         try:
             if pending := self.state.pending.get(id):
                 self._hear(id, await perform(self._host, pending, stop, partial(self._hear, id)))
-        except (StoreError, OSError) as error:
-            self._fail(
-                error if isinstance(error, StoreError) else TowpathError(f"towpath cannot go on: {error}")
-            )
+        except StoreError as error:
+            self._fail(error)
+        except Exception as error:  # noqa: BLE001 - with no result, the run would wait for this effect for ever
+            self._give_up(bugs.record(self._host.repository, error))
         finally:
             del self._flights[id]
             self._stepped.set()
@@ -116,20 +115,24 @@ class Engine:
     def _hear(self, id: str, news: Result | Progress) -> None:
         self.notify(Heard(effect=id, news=news))
 
-    def _undo(self) -> None:
+    def _undo(self, error: Exception) -> None:
+        """A refusal that changed no record needs no load. After a bug, not even the indexes are trusted."""
         self._subject = self.state.subject
-        if any(table.changed for table in self.state.tables.values()) or self._subject:
-            self.state = self._store.load()
+        is_refusal = isinstance(error, UsageError | NotYet)
+        if not is_refusal or self._subject or any(table.changed for table in self.state.tables.values()):
+            try:
+                self.state = self._store.load()
+            except StoreError as failure:
+                self._fail(failure)
+                raise
 
     def _contain(self, event: AnyEvent, error: Exception, blocked: set[str]) -> bool:
         """Say whether the event is worth another try, now that the task which it tripped over is blocked."""
-        with self._crash_log.open("a") as log:
-            traceback.print_exception(error, file=log)
-        summary = f"{type(error).__name__}: {error} (see {self._crash_log})"
+        summary = bugs.record(self._host.repository, error)
         task = self._subject if self._subject not in blocked else None
         effect = event.effect if task is None and isinstance(event, Heard) else None
         if task is None and effect is None:
-            self._fail(TowpathError(f"towpath has met a bug, and cannot go on: {summary}"))
+            self._give_up(summary)
             return False
         if isinstance(event, Heard) and effect and isinstance(event.news, Progress):
             # Its job is still running. The same news comes again with the result, and is dealt with then.
@@ -137,9 +140,12 @@ class Engine:
         try:
             self.apply(Crashed(error=summary, effect=effect, task=task))
         except Exception as again:  # noqa: BLE001 - it ends the run, with the message
-            self._fail(TowpathError(f"towpath has met a bug, and cannot go on: {summary}; then {again!r}"))
+            self._give_up(f"{summary}; then {again!r}")
         blocked.update([task] if task else [])
         return task is not None
+
+    def _give_up(self, bug: str) -> None:
+        self._fail(TowpathError(f"towpath has met a bug, and cannot go on: {bug}"))
 
     def _fail(self, error: TowpathError) -> None:
         self.failure = self.failure or error

@@ -6,9 +6,9 @@ import resource
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ from towpath.core.mode import Mode
 from towpath.git.repository import Repository
 from towpath.runners.python_path import Editable
 from towpath.store.store import Store
-from towpath.supervisor import channel
+from towpath.supervisor import bugs, channel
 from towpath.supervisor.channel import AtRest, Request, Response
 from towpath.supervisor.engine import Engine
 from towpath.supervisor.wakefulness import Wakefulness
@@ -77,8 +77,39 @@ def _with_engine(
             raise engine.failure
         return outcome
 
-    with Store(repository.state_dir, writer=True) as store:
-        return asyncio.run(main(store))
+    def run() -> T:
+        with Store(repository.state_dir, writer=True) as store:
+            return asyncio.run(main(store))
+
+    if not _has_event_loop():
+        return run()
+    # The caller is a coroutine or a notebook, and a thread can run only one loop.
+    with ThreadPoolExecutor(1) as other:
+        return other.submit(run).result()
+
+
+def _has_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+@contextmanager
+def _stopping_on_signals(engine: Engine) -> Iterator[None]:
+    """A program that uses the API gets its own handlers back."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    loop = asyncio.get_running_loop()
+    for number in before:
+        loop.add_signal_handler(number, engine.notify, Stop())
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
 
 class _Supervisor:
@@ -88,25 +119,26 @@ class _Supervisor:
         self._clients: set[asyncio.Task[Any]] = set()
 
     async def serve(self, run: Run) -> bool:
+        with _stopping_on_signals(self._engine):
+            return await self._serve(run)
+
+    async def _serve(self, run: Run) -> bool:
         engine, path = self._engine, channel.socket_path(self._repository)
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, engine.notify, Stop())
         engine.apply(Start(mode=Mode.OFF, pid=os.getpid()))
         engine.apply(Configure(config=self._source.load()))
         _allow_open_files(run.slots or engine.state.config.slots)
 
         channel.make_socket_folder(self._repository)
-        path.unlink(missing_ok=True)
         engine.notify(Start(mode=Mode.RUNNING, pid=os.getpid(), run=run))
-        server = await asyncio.start_unix_server(self._on_client, path, backlog=1024)
-        wakefulness = Wakefulness()
+        server, wakefulness = await self._listen(path), Wakefulness()
         try:
-            path.chmod(0o600)
             engine.take_up(list(engine.state.pending.rows))
             while not self._is_over():
                 wakefulness.hold(engine.is_busy)
                 await self._wait()
+                if not path.exists():  # Something has cleaned /tmp, and no command could get through.
+                    server.close()
+                    server = await self._listen(path)
         finally:
             wakefulness.hold(False)
             path.unlink(missing_ok=True)
@@ -115,6 +147,13 @@ class _Supervisor:
         for client in self._clients:
             client.cancel()
         return engine.state.control.mode is not Mode.RUNNING
+
+    async def _listen(self, path: Path) -> asyncio.Server:
+        channel.make_socket_folder(self._repository)
+        path.unlink(missing_ok=True)
+        server = await asyncio.start_unix_server(self._on_client, path, backlog=1024)
+        path.chmod(0o600)
+        return server
 
     def _is_over(self) -> bool:
         engine = self._engine
@@ -168,9 +207,7 @@ class _Supervisor:
         try:
             request: Request = msgspec.json.decode(data, type=Request)
         except msgspec.DecodeError as error:
-            return Response(
-                error=f"The supervisor is another version of towpath ({error}).\n  Fix: restart it"
-            )
+            return Response(error=channel.another_version(error))
         try:
             if isinstance(request, AtRest):
                 is_running = self._engine.state.control.mode is Mode.RUNNING
@@ -184,7 +221,8 @@ class _Supervisor:
         except TowpathError as error:
             return Response(error=str(error), is_usage_error=isinstance(error, UsageError))
         except Exception as error:  # noqa: BLE001 - the step is undone, and its sender is told
-            return Response(error=f"towpath has met a bug, and nothing was changed: {error!r}")
+            bug = bugs.record(self._repository, error)
+            return Response(error=f"towpath has met a bug, and nothing was changed: {bug}")
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
