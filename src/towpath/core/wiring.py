@@ -161,14 +161,22 @@ def _choose_batches(state: State, submission: Submission, tasks: dict[str, Task]
     for task in tasks.values():
         if task.left_batch or task.status.ended or is_left_alone(state, task):
             continue
+        if _keeps_its_batch(state, submission, task):
+            continue
         by_group = options.batch_by is BatchBy.GROUP and task.spec.group is not None
         group = re.sub(r"\W+", "-", task.spec.group or "").strip("-").lower()
         automatic = f"{task.plan}-{group}" if by_group else task.plan if options.batch_by else None
         task.batch = (task.spec.batch or options.batch or automatic) if _is_open(submission, task) else None
-        batch = state.batches.get(task.batch)
-        if batch and batch.size and task.key in state.tasks and task.key not in batch.members:
-            # Submitting again is safe, so a task that has missed its batch stays where it is.
-            task.batch = state.tasks[task.key].batch
+
+
+def _keeps_its_batch(state: State, submission: Submission, task: Task) -> bool:
+    """Submitting again is safe: a task stays where it is, unless what chooses its batch has changed."""
+    stored = state.tasks.get(task.key)
+    if stored is None or not stored.spec.runs or not _is_open(submission, task):
+        return False
+    old, new = state.plans[task.plan].options, submission.options
+    before = stored.spec.batch, stored.spec.group, stored.spec.lands_with, old.batch, old.batch_by
+    return before == (task.spec.batch, task.spec.group, task.spec.lands_with, new.batch, new.batch_by)
 
 
 def _bind(
