@@ -1,11 +1,11 @@
 """What CI says about a commit, whichever way it was reported."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from towpath.core.forge import Ci
 from towpath.forges import wire
 
+UNREADY = (Ci.PENDING, Ci.RED)
 _PASSED = ("success", "neutral", "skipped", "warning")
 
 
@@ -29,8 +29,3 @@ class Check:
 
     def __str__(self) -> str:
         return "\n".join([f"{self.name}: {self.result}", *filter(None, self.details)])
-
-
-def verdict(checks: Iterable[Check]) -> Ci:
-    found = {check.ci for check in checks}
-    return next((ci for ci in (Ci.RED, Ci.PENDING, Ci.GREEN) if ci in found), Ci.NONE)

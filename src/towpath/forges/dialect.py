@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from towpath.core.forge import IssueState, Mergeable, MergeAnswer
+from towpath.core.forge import Ci, IssueState, Mergeable, MergeAnswer
 from towpath.forges import wire
 from towpath.forges.address import Address
 from towpath.forges.checks import Check
@@ -12,7 +12,7 @@ from towpath.forges.checks import Check
 if TYPE_CHECKING:
     from towpath.forges.http import Http, Reply
 
-MERGE_REFUSALS = (400, 405, 409, 422, 423)
+MERGE_REFUSALS = (400, 404, 405, 409, 422, 423)
 """The statuses with which a forge declines a merge. Which one it uses says little about the reason."""
 
 
@@ -55,6 +55,10 @@ class Dialect(ABC):
     def checks(self, sha: str) -> list[Check]:
         statuses = self.http.each(wire.Status, f"{self.root}/commits/{sha}/status", inside="statuses")
         return [Check.of_status(status) for status in statuses]
+
+    def ci(self, sha: str) -> Ci:
+        found = {check.ci for check in self.checks(sha)}
+        return next((ci for ci in (Ci.RED, Ci.PENDING, Ci.GREEN) if ci in found), Ci.NONE)
 
     @abstractmethod
     def failed_jobs(self, sha: str) -> Iterable[tuple[int, str]]:

@@ -19,7 +19,6 @@ from towpath.core.forge import (
 )
 from towpath.forges import merging, wire
 from towpath.forges.address import origin_of
-from towpath.forges.checks import verdict
 from towpath.forges.dialect import Dialect
 from towpath.forges.errors import Refused, Unreachable
 from towpath.forges.excerpts import digest, excerpt
@@ -175,7 +174,7 @@ class Forge:
         return replace(
             pull,
             mergeable=self._dialect.mergeable(found),
-            ci=verdict(self._dialect.checks(pull.head)),
+            ci=self._dialect.ci(pull.head),
             change_requests=self._change_requests(number),
         )
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from towpath.core.forge import IssueState, Mergeable, MergeAnswer, MergeOutcome
 from towpath.forges import wire
 from towpath.forges.address import Address
+from towpath.forges.checks import UNREADY
 from towpath.forges.dialect import MERGE_REFUSALS, Dialect
 from towpath.forges.errors import Refused
 from towpath.forges.http import Http, Reply
@@ -35,6 +36,7 @@ class _Team(Struct):
 
 class _Rules(Struct):
     enable_status_check: bool = False
+    required_approvals: int = 0
 
 
 class _Job(Struct):
@@ -135,7 +137,9 @@ class Gitea(Dialect):
     def schedule_merge(self, pull: wire.Pull, method: str) -> MergeAnswer | None:
         rules = self.http.read(_Rules, f"{self.root}/branches/{quote(pull.base.ref)}")
         # Without required checks, Gitea's auto-merge pays no heed to CI.
-        if not rules.enable_status_check:
+        if not rules.enable_status_check and (
+            not rules.required_approvals or self.ci(pull.head.sha) in UNREADY
+        ):
             return None
         reply = self.request_merge(pull.number, pull.head.sha, method, merge_when_checks_succeed=True)
         if reply.ok or (reply.status == 409 and "already scheduled" in self.http.words(reply)):

@@ -4,7 +4,7 @@ import re
 
 from towpath.core.forge import Ci, Mergeable, MergeAnswer, MergeOutcome
 from towpath.forges import wire
-from towpath.forges.checks import verdict
+from towpath.forges.checks import UNREADY
 from towpath.forges.dialect import Dialect
 from towpath.forges.errors import Unreachable
 
@@ -66,8 +66,8 @@ def _schedule(dialect: Dialect, pull: wire.Pull, sha: str) -> MergeAnswer:
 
 
 def _merge_unless_ci_objects(dialect: Dialect, number: int, sha: str) -> MergeAnswer:
-    ci = verdict(dialect.checks(sha))
-    if ci in (Ci.PENDING, Ci.RED):
+    ci = dialect.ci(sha)
+    if ci in UNREADY:
         return MergeAnswer(MergeOutcome.NOT_YET, f"CI is {ci}, and no rule makes auto-merge wait for it")
     return merge(dialect, number, sha)
 
@@ -79,7 +79,7 @@ def _explain(dialect: Dialect, pull: wire.Pull, sha: str, words: str) -> MergeAn
     may_pass = not pull.draft and (
         _TRY_AGAIN.search(words)
         or dialect.mergeable(pull) is not Mergeable.YES
-        or verdict(dialect.checks(sha)) is Ci.PENDING
+        or dialect.ci(sha) is Ci.PENDING
     )
     return MergeAnswer(MergeOutcome.NOT_YET if may_pass else MergeOutcome.REFUSED, words)
 
