@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 demo: .venv/installed
 	$(BIN)/towpath demo
 
-test: lint .tools/installed
+test: lint .tools/installed .tools/gitea/installed
 	sh tools/install-chromium.sh
 	$(BIN)/pytest -q -n auto
 
@@ -32,6 +32,10 @@ clean:
 	$(PIP) -r requirements-dev.txt
 	touch $@
 
-# The pinned agent CLIs. Without npm their tests are skipped, or fail where CI=true.
+# The pinned agent CLIs and GitHub's API description. Without npm their tests are skipped, or fail where CI=true.
 .tools/installed: tools/package.json tools/install-agents.sh
 	sh tools/install-agents.sh
+
+# The pinned Gitea. Without micromamba its tests are skipped, or fail where CI=true.
+.tools/gitea/installed: tools/install-gitea.sh
+	sh tools/install-gitea.sh
