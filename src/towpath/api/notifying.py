@@ -29,7 +29,8 @@ class _Told(Struct):
 
     store: str
     seq: int
-    needs: list[Need] = []
+    needs: list[tuple[int, Need]] = []
+    """Each with where the journal stood when it was seen."""
 
 
 @contextmanager
@@ -76,11 +77,12 @@ class _Notifier:
             self._hear(told, list(store.events(after=told.seq)))
         # A lagging look could still show a need that was just forgotten, which would then be told again.
         if progress := self._watcher.look(thorough=is_last or told.needs != before):
-            known = {_gist(need) for need in told.needs}
+            known = {_gist(need) for _, need in told.needs}
             needs = [n for n in progress.needs if n.reason not in _OWN_DOING and _gist(n) not in known]
             ended = [plan for plan in progress.plans if plan.has_ended and plan.name in self._moved]
             self._moved -= {plan.name for plan in ended}
-            told.needs = [*told.needs, *needs]
+            seen = self._access.last_seq()
+            told.needs = [*told.needs, *((seen, need) for need in needs)]
             if is_last or told.needs != before:
                 self._remember(told)
             for notification in (*map(self._of_need, needs), *map(self._of_end, ended)):
@@ -88,8 +90,12 @@ class _Notifier:
 
     def _hear(self, told: _Told, events: list[Event]) -> None:
         """A need is over once one of its tasks moves on. If it comes again, it is news again."""
-        moved_on = {event.task for event in events if event.type in _MOVING_ON}
-        told.needs = [need for need in told.needs if moved_on.isdisjoint(need.tasks)]
+        if moved_on := {event.task: event.seq for event in events if event.type in _MOVING_ON}:
+            told.needs = [
+                (seen, need)
+                for seen, need in told.needs
+                if all(moved_on.get(key, 0) <= seen for key in need.tasks)
+            ]
         told.seq = events[-1].seq if events else told.seq
         moves = (event for event in events if event.type == "status" and event.seq > self._began)
         self._moved |= {str(event.task).partition("/")[0] for event in moves}

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from towpath.api.watching import PlanProgress, Progress, SlotProgress
 
 _WIDEST = 120
-_MOST_PLANS, _MOST_TRAINS, _MOST_NEEDS = 3, 2, 3
+_LINES_PER_ENTRY = 12
+"""For this many lines of the terminal, one more plan, train and need are shown. Slots get what is left."""
 _SHARES = (
     ("done", ("done", "skipped"), "green", "█"),
     ("at work", ("running", "verifying", "landing", "parked"), "cyan", "▓"),
@@ -30,12 +31,17 @@ _PHASE_STYLES = {"fix": "yellow", "review": "magenta", "check": "blue", "set-up"
 
 
 def frame(progress: Progress, seconds: float, width: int, height: int) -> RenderableType:
-    width = min(width, _WIDEST)
+    width, most = min(width, _WIDEST), max(1, height // _LINES_PER_ENTRY)
     # With one plan, its name before every id only takes up room.
     prefix = f"{progress.plans[0].name}/" if len(progress.plans) == 1 else ""
-    top = [Text(), *(line for plan in progress.plans[:_MOST_PLANS] for line in _plan(plan, width))]
-    top += _more(len(progress.plans) - _MOST_PLANS, "plans")
-    bottom = [*_trains(progress, prefix), *_needs(progress.needs, prefix), Text(), _totals(progress, seconds)]
+    top = [Text(), *(line for plan in progress.plans[:most] for line in _plan(plan, width))]
+    top += _more(len(progress.plans) - most, "plans")
+    bottom = [
+        *_trains(progress, prefix, most),
+        *_needs(progress.needs, prefix, most),
+        Text(),
+        _totals(progress, seconds),
+    ]
     room = max(1, height - len(top) - len(bottom) - 4)
     middle: list[RenderableType] = (
         [Text(), _slots(progress.slots[:room], prefix, width)] if progress.slots else []
@@ -92,25 +98,25 @@ def _slots(slots: Sequence[SlotProgress], prefix: str, width: int) -> Table:
     return table
 
 
-def _trains(progress: Progress, prefix: str) -> Iterator[Text]:
+def _trains(progress: Progress, prefix: str, most: int) -> Iterator[Text]:
     if progress.trains:
         yield Text()
-    for train in progress.trains[:_MOST_TRAINS]:
+    for train in progress.trains[:most]:
         to = "" if prefix else f" to {one_line(train.target)}"
         cars = f"  {_names(train.tasks, prefix, 4)}" if train.tasks else ""
         yield Text.assemble((f"train{to}  ", "dim"), (train.phase, "blue"), cars)
-    yield from _more(len(progress.trains) - _MOST_TRAINS, "trains")
+    yield from _more(len(progress.trains) - most, "trains")
 
 
-def _needs(needs: Sequence[Need], prefix: str) -> Iterator[RenderableType]:
+def _needs(needs: Sequence[Need], prefix: str, most: int) -> Iterator[RenderableType]:
     if needs:
         yield from (Text(), Rule(Text("Needs you", "bold yellow"), align="left", style="yellow"))
-    for need in needs[:_MOST_NEEDS]:
+    for need in needs[:most]:
         detail = f"  {one_line(need.detail)}" if need.detail else ""
         yield Text.assemble((_names(need.tasks, prefix, 2), "bold"), "  ", (need.reason, "yellow"), detail)
         if need.remedy:
             yield Text.assemble(("  → ", "dim"), (one_line(need.remedy), "cyan"))
-    yield from _more(len(needs) - _MOST_NEEDS, "in `towpath status`")
+    yield from _more(len(needs) - most, "in `towpath status`")
 
 
 def _totals(progress: Progress, seconds: float) -> Text:
