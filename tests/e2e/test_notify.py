@@ -1,0 +1,104 @@
+"""`[notify]`: told once, with text as data, and never in the way."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psutil
+import pytest
+
+from tests.support.scratch import WRITES_ITS_FILE, until
+from towpath.api import couriers
+
+RECORDS = (
+    """[notify]\ncommand = 'cat >> "$OUT/told"; printf "%s\\n" "$TOWPATH_MESSAGE" >> "$OUT/messages"'\n"""
+)
+
+
+@pytest.fixture
+def webhook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.bodies.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(server.status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.bodies, server.status, server.url = [], 204, f"http://127.0.0.1:{server.server_port}/s3cret"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def patient(repo, monkeypatch):
+    """A project in this process, whose notifications get through however loaded the machine is."""
+    monkeypatch.setattr(couriers, "LAST_CALL", 60.0)
+    return repo.enter(monkeypatch).project
+
+
+def told(repo):
+    file = repo.out / "told"
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+
+def gists(repo):
+    return [(one["type"], one["task"], one["reason"]) for one in told(repo)]
+
+
+def test_each_need_and_each_end_is_told_once_across_runs(repo, patient, webhook):
+    repo.agent(config=f'{RECORDS}url = "{webhook.url}"')
+    assert patient.run(repo.plan("a", {"id": "b", "approval": True})).exit_code == 4
+    assert patient.run().exit_code == 4
+    assert gists(repo) == [("needs-person", "p/b", "approval")]
+    assert told(repo)[0]["remedy"] == "towpath approve b"
+
+    patient.approve("b")
+    assert patient.run().exit_code == 0
+    assert patient.run().exit_code == 0
+    assert gists(repo)[1:] == [("plan-ended", None, None)]
+    assert told(repo)[1]["counts"]["done"] == 2
+    assert webhook.bodies == told(repo)
+
+
+def test_a_need_that_comes_again_is_told_again_and_only_as_data(repo, patient):
+    question = '$(touch pwned) `touch pwned` "; touch pwned; "'
+    repo.agent(f"echo '::towpath blocked {question}'", RECORDS)
+    patient.run(repo.plan("a"))
+    patient.retry("a")
+    patient.run()
+    assert gists(repo) == [("needs-person", "p/a", "agent-blocked")] * 2
+    assert (repo.out / "messages").read_text().count(question) == 2
+    assert not (repo.root / "pwned").exists()
+
+
+def test_a_need_is_told_while_the_run_goes_on_and_not_by_a_follower(repo):
+    repo.agent(f"[ $TOWPATH_TASK != a ] || await go; {WRITES_ITS_FILE}", RECORDS)
+    supervisor = repo.start("run", repo.plan("a"))
+    until(repo.starts)
+    repo.towpath("run", repo.plan({"id": "gate", "approval": True}, name="q"), code=4)
+    repo.towpath("run", repo.plan("b", name="r"))
+    until(lambda: len(told(repo)) >= 2)
+    repo.towpath("stop")
+    repo.finish(supervisor, 130)
+    assert [(one["type"], one["plan"]) for one in told(repo)] == [("needs-person", "q"), ("plan-ended", "r")]
+
+
+def test_a_failure_is_a_warning_that_keeps_the_address_secret(repo, patient, webhook, caplog):
+    webhook.status = 500
+    repo.agent(config=f'[notify]\ncommand = "echo no pager >&2; exit 3"\nurl = "{webhook.url}"')
+    assert patient.run(repo.plan("a")).exit_code == 0
+    assert sorted(caplog.messages) == [
+        'warning: notify.command failed: it exited 3: "no pager"',
+        "warning: notify.url failed: it answered 500",
+    ]
+
+
+def test_a_command_that_hangs_delays_no_task_and_is_ended_with_the_run(repo, patient, monkeypatch, caplog):
+    monkeypatch.setattr(couriers, "LAST_CALL", 0.1)
+    hangs = """[notify]\ncommand = 'echo $$ > "$OUT/pid"; touch "$OUT/hanging"; exec sleep 600'"""
+    repo.agent(f"await hanging; {WRITES_ITS_FILE}", hangs)
+    assert patient.run(repo.plan("a", {"id": "b", "approval": True})).exit_code == 4
+    assert repo.landed() == ["a"]
+    assert not psutil.pid_exists(int((repo.out / "pid").read_text()))
+    assert "notify.command had not finished" in caplog.text
