@@ -87,10 +87,11 @@ def test_a_method_that_the_branch_forbids_gives_way_to_the_next(github, client, 
     assert client.merge(pull.number, pull.head).outcome is MergeOutcome.MERGED
 
 
-def test_an_app_finds_its_status_comment_again(github, connect_to):
+def test_an_app_may_push_and_finds_its_status_comment_again(github, connect_to):
     number = github.create_issue("One")
     with github.state() as state:
         state.access["helper[bot]"] = "write"
+    assert connect_to(github, github.token_of("helper[bot]")).repository().can_push
     for text in ("Working", "Merged"):
         connect_to(github, github.token_of("helper[bot]")).set_status_comment(number, text)
     [(author, text)] = github.comments(number)

@@ -1,7 +1,7 @@
 """A stateful double of GitHub Enterprise Server on loopback, with one repository and real git behind it.
 
 Every REST request and reply is checked against GitHub's OpenAPI description. That vouches for shapes.
-Behaviour and GraphQL follow GitHub's documentation, and have not been compared with the real service.
+Its behaviour, its GraphQL and the wording of its errors have not been compared with the real service.
 """
 
 import base64

@@ -85,11 +85,11 @@ def user(call):
 
 @route("GET", _REPO)
 def repository(call):
-    state = call.state
+    state, is_user = call.state, not call.user.endswith("[bot]")
     return 200, {
         "full_name": state.repo,
         "default_branch": "main",
-        "permissions": {"push": state.access[call.user] == "write"},
+        "permissions": {"pull": is_user, "push": is_user and state.access[call.user] == "write"},
         "allow_merge_commit": "merge" in state.methods,
         "allow_rebase_merge": "rebase" in state.methods,
         "allow_squash_merge": "squash" in state.methods,

@@ -50,8 +50,8 @@ class Forge:
 
     def repository(self) -> RepositoryInfo:
         found = self._repository()
-        # An app's token is told no permissions, so only a push can find out.
-        may_push = found.permissions is None or found.permissions.push
+        # A token that has just read it and is told that it may not, as an app's can be, is told nothing.
+        may_push = found.permissions.push or not found.permissions.pull
         return RepositoryInfo(found.default_branch, can_push=may_push and not found.archived)
 
     def git_env(self, remote_url: str) -> dict[str, str]:

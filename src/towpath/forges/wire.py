@@ -15,14 +15,15 @@ class RepositoryName(Struct):
     full_name: str
 
 
-class Permissions(Struct):
+class Permissions(Struct, frozen=True):
+    pull: bool = False
     push: bool = False
 
 
 class Repository(Struct):
     full_name: str
     default_branch: str
-    permissions: Permissions | None = None
+    permissions: Permissions = Permissions()
     archived: bool = False
 
 
