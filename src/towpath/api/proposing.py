@@ -13,6 +13,9 @@ from towpath.core import submit
 from towpath.core.errors import UsageError
 from towpath.core.state import State
 
+_JOINED_LATER = (ADHOC, "issues")
+"""A person adds to these, and in lifting their hold would approve more than their own work."""
+
 
 def choose_name(state: State, file: Path | None, wanted: str | None, *, hold: bool) -> str:
     """The name under which a proposal touches nothing that was submitted before."""
@@ -20,6 +23,7 @@ def choose_name(state: State, file: Path | None, wanted: str | None, *, hold: bo
         _refuse_second_copy(state, file)
     # `approve NAME` means a plan before a task, so a plan with a task's id would take that task's approval.
     taken = {
+        *_JOINED_LATER,
         *state.plans.rows,
         *(plan.target.removeprefix("towpath/") for plan in state.plans.values()),
         *(task.spec.id for task in state.tasks.values()),

@@ -72,7 +72,13 @@ def read_timeline(access: Access) -> Timeline:
     if not is_complete:
         earliest = min(holding.start for holding in holdings)
         suite_runs = [run for run in suite_runs if run.start >= earliest]
-    held = [_holding(access, state, slot, jobs[slot.tasks[0]]) for slot in state.slots.values()]
+    # The journal is read after the state, so it may know that a slot has been given up since.
+    last_end = {holding.task: holding.end for holding in holdings}
+    held = [
+        _holding(access, state, slot, jobs[slot.tasks[0]])
+        for slot in state.slots.values()
+        if last_end.get(slot.tasks[0], 0.0) <= slot.since
+    ]
     for target, lane in state.lanes.rows.items():
         suite_runs += _running(access, state, lane.effect, "suite", target)
     return Timeline(holdings=[*holdings, *held], suite_runs=suite_runs, is_complete=is_complete)

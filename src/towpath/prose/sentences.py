@@ -89,6 +89,7 @@ _SENTENCES: dict[str, Callable[[Entry], str]] = {
     "focused": _suite,
     "review": _review,
     "verified": _verified,
+    "phase": lambda event: f"the agent is in the phase {event['phase']}",
     "saved": lambda event: f"work saved as {event['ref']}",
     "slot-released": lambda event: f"gave up its slot ({event['reason']})",
     "refused": lambda event: _because(f"refused ({event['reason']})", event),

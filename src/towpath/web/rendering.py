@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from towpath.prose.phrases import counted, duration, one_line, plain
+from towpath.prose.phrases import CONTROLS, counted, duration, one_line, plain
 from towpath.prose.sentences import sentence
 
 
@@ -29,6 +29,7 @@ class Renderer:
             duration=duration,
             one_line=one_line,
             sentence=sentence,
+            unabridged=_unabridged,
             clock=_clock,
             number=_number,
             dollars=_dollars,
@@ -47,6 +48,11 @@ def _as_text(value: object) -> object:
     if isinstance(value, float):
         return round(value, 3)
     return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _unabridged(text: str) -> str:
+    """For what a person approves. Dropping an escape sequence whole would hide whatever is written inside it."""
+    return CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def _clock(at: str | float, format: str = "%H:%M:%S") -> str:
