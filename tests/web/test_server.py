@@ -1,0 +1,111 @@
+import signal
+import socket
+
+import psutil
+import pytest
+
+from towpath.web.app import Dashboard
+
+PAGES = ["/", "/task", "/api/status", "/static/live.js", "/nowhere"]
+COMMANDS = [
+    route.path for route in Dashboard(None, "").app().routes if "POST" in getattr(route, "methods", ())
+]
+
+
+def test_it_listens_on_loopback_only(gated_ui):
+    listening = [
+        c.laddr for c in psutil.Process(gated_ui.process.pid).net_connections() if c.status == "LISTEN"
+    ]
+    assert listening == [("127.0.0.1", gated_ui.port)]
+
+
+@pytest.mark.parametrize("query", ["", "?token=", "?token=wrong", "?token=%C3%A9"])
+def test_every_route_needs_the_token(gated_ui, query):
+    before = gated_ui.repo.events()
+    assert len(COMMANDS) == 5
+    for method, paths in (("GET", PAGES), ("POST", COMMANDS)):
+        for path in paths:
+            answer = gated_ui.request(method, gated_ui.origin + path + query, data={"name": "a"})
+            assert answer.status_code == 401
+            assert gated_ui.token not in answer.text
+    assert gated_ui.repo.events() == before
+
+
+def test_other_hosts_and_origins_are_refused_even_with_the_token(gated_ui):
+    port = gated_ui.port
+    for headers in (
+        {"Host": f"example.test:{port}"},
+        {"Host": "127.0.0.1"},
+        {"Origin": "http://example.test"},
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "null"},
+    ):
+        assert gated_ui.get("/api/status", headers).status_code == 403
+        approval = gated_ui.request("POST", gated_ui.url("/api/approve"), data={"name": "a"}, headers=headers)
+        assert approval.status_code == 403
+    assert gated_ui.repo.task("a").reason == "approval"
+    assert gated_ui.get("/", {"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"}).is_success
+
+
+def test_reading_an_address_runs_no_command(gated_ui):
+    assert {gated_ui.get(path, name="a").status_code for path in COMMANDS} == {405}
+
+
+def test_the_status_is_that_of_the_command_line_and_takes_a_bearer_token(gated_ui):
+    headers = {"Authorization": f"Bearer {gated_ui.token}"}
+    answer = gated_ui.request("GET", f"{gated_ui.origin}/api/status", headers=headers)
+    assert answer.json() == gated_ui.repo.json("status")
+    assert "set-cookie" not in answer.headers
+    assert "default-src 'none'" in answer.headers["content-security-policy"]
+
+
+def test_a_wrong_request_gets_a_message(gated_ui):
+    for answer, message in (
+        (gated_ui.get("/task", id="p/b"), "Did you mean p/a?"),
+        (gated_ui.get("/", plan="other"), "There is no plan other"),
+        (gated_ui.get("/", page="-1"), "page must be a whole number"),
+        (gated_ui.post("retry", name="a"), "would not help"),
+        (gated_ui.post("cancel"), "There is no task or plan"),
+    ):
+        assert answer.status_code == 400
+        assert message in answer.text
+    assert gated_ui.post("retry", name="a", note="x" * 2**20).status_code == 413
+
+
+def test_an_unchanged_page_is_not_sent_again(gated_ui):
+    def second_look():
+        return gated_ui.get("/", {"If-None-Match": gated_ui.get().headers["etag"]}).status_code
+
+    # A page also grows old with time, which can happen between one pair of looks.
+    assert 304 in (second_look(), second_look())
+
+
+def test_it_says_why_it_cannot_start(repo):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        assert f"Port {port} is taken" in repo.towpath("ui", "--port", port, code=1).stderr
+    assert "not in a git checkout" in repo.towpath("ui", "-C", repo.out, code=2).stderr
+
+
+def test_it_prints_its_address_and_ends_quietly_on_ctrl_c(ui):
+    second = ui.repo.start("ui")
+    address = second.stdout.readline().split()[-1]
+    assert "?token=" in address
+    assert ui.token not in address
+    assert "Nothing has been submitted here" in ui.request("GET", address).text
+    second.send_signal(signal.SIGINT)
+    assert ui.repo.finish(second, 130).stderr.strip() == ""
+
+
+def test_an_escape_sequence_hides_no_part_of_a_check(ui):
+    ui.repo.agent()
+    ui.repo.towpath("add", "--hold", ui.repo.plan({"id": "a", "check": "true \x1b]; touch hidden; \x07"}))
+    assert "touch hidden" in ui.get("/task", id="a").text
+
+
+def test_a_damaged_store_is_named_with_the_way_back(ui):
+    (ui.repo.root / ".git/towpath").mkdir(exist_ok=True)
+    (ui.repo.root / ".git/towpath/state.db").write_text("not a database" * 100)
+    answer = ui.get()
+    assert answer.status_code == 500
+    assert "state.db is damaged" in answer.text
