@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import budget, holds, lanes, readiness, reservations, routing, wording
+from towpath.core import budget, holds, issues, lanes, readiness, reservations, routing, wording
 from towpath.core.status import Reason, Refusal
 from towpath.core.tasks import Task
 from towpath.core.transcript import Role
@@ -27,9 +27,11 @@ def admit(state: State, task: Task, *, has_slot: bool = False) -> Admission | Re
     role = readiness.next_step(state, task).role
     refused = (
         barred(state, task)
+        or _not_wanted_now(state, task)
         or (_attempts_halted(state) if role else None)
         or (lanes.awaits_preflight(state, task) if role else None)
         or _backing_off(state, task)
+        or (issues.unreadable(state, task) if role is Role.IMPLEMENT and not has_slot else None)
         or _batch_busy(state, task, has_slot)
     )
     if refused:
@@ -76,6 +78,13 @@ def no_slot(state: State) -> Refusal | None:
 
 def backoff_list(key: str) -> str:
     return f"backoff {key}"
+
+
+def _not_wanted_now(state: State, task: Task) -> Refusal | None:
+    only = state.control.only
+    if only and task.key not in only:
+        return Refusal(Reason.NO_SUPERVISOR, f"the supervisor only sees {only[0]} through", by="only")
+    return None
 
 
 def _attempts_halted(state: State) -> Refusal | None:

@@ -124,7 +124,7 @@ def on_spawned(state: State, slot: Slot, spawned: Spawned) -> None:
         return
     attempt.spawned, attempt.model = True, spawned.model
     for key in slot.tasks:
-        details = _identity(attempt) | {"pid": spawned.pid, "argv": spawned.argv, "tasks": slot.tasks}
+        details = _identity(attempt) | {"pid": spawned.pid, "argv": spawned.argv, "together": slot.tasks}
         state.journal("spawned", key, **details, worktree=slot.worktree, allowance=attempt.allowance)
 
 
@@ -171,6 +171,8 @@ def on_exited(state: State, slot: Slot, exited: Exited) -> None:
         state.slots.edit(slot.id).tainted = True
 
     usd = exited.usage.usd
+    for task in slots.tasks_of(state, slot) if usd is not None else ():
+        state.tasks.edit(task.key).usd = (task.usd or 0) + (usd or 0) / len(slot.tasks)
     if usd is None and exited.transcript.replied:
         usd = attempt.allowance
     if usd:

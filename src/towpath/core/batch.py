@@ -235,3 +235,11 @@ def on_landed(state: State, batch: Batch) -> None:
             task.evidence = state.changes[key].evidence
             transitions.move(state, task, Status.DONE)
     state.batches.drop(batch.name)
+
+
+def disband(state: State, batch: Batch) -> None:
+    """End a batch whose members now stand or fall with one pull request."""
+    for key in batch.members:
+        state.tasks.edit(key).batch = None
+        state.changes.edit(key).stacked = False
+    state.batches.drop(batch.name)

@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from towpath.core.status import Evidence
 
+TRAILER_PREFIX = "Towpath-"
 TASK_TRAILER = "Towpath-Task"
 TITLE_TRAILER = "Towpath-Title"
+REVERTS_TRAILER = "Towpath-Reverts"
+MERGES_TRAILER = "Towpath-Merges"
 
 
 class Layer(Struct, frozen=True):
@@ -25,6 +28,7 @@ class Car(Struct, frozen=True):
     layers: tuple[Layer, ...]
     message: str
     made_at: float
+    follows: str | None = None
 
 
 class Kept(Struct, frozen=True):
@@ -40,6 +44,8 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     """The latest saved work, if it differs from its base."""
     under: tuple[Layer, ...] = ()
     """Earlier work of this task that a batch's stack holds. A fix is made on top of the whole stack."""
+    follows: str | None = None
+    """A commit whose history must stay when this lands: a plan's branch, or the head of a pull request."""
     paths: tuple[str, ...] = ()
     saved_at: float = 0.0
     commits: int = 0
@@ -65,6 +71,8 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     reviewed: bool = False
     stacked: bool = False
     """Its batch's stack holds all of it."""
+    parked: bool = False
+    """A pull request has taken it over."""
     ticket: int = 0
     """Its place in the queue to land. Zero while it is not in that queue."""
 
@@ -81,14 +89,14 @@ def title_hash(title: str) -> str:
     return hashlib.sha256(title.encode(errors="replace")).hexdigest()[:8]
 
 
-def commit_message(key: str, title: str, change: Change) -> str:
+def commit_message(title: str, change: Change, trailers: dict[str, str]) -> str:
     """The agent's message if it made one commit, else the title; then towpath's own trailers."""
     own = _without_trailers(change.message or "") if change.commits == 1 else ""
-    text = own or _without_trailers(title) or key
+    text = own or _without_trailers(title) or next(iter(trailers.values()))
     _, gap, last_paragraph = text.rpartition("\n\n")
     ends_in_trailers = gap and all(re.match(r"[\w-]+: ", line) for line in last_paragraph.splitlines())
     separator = "\n" if ends_in_trailers else "\n\n"
-    return f"{text}{separator}{TASK_TRAILER}: {key}\n{TITLE_TRAILER}: {title_hash(title)}\n"
+    return text + separator + "".join(f"{name}: {value}\n" for name, value in trailers.items())
 
 
 def _without_trailers(text: str) -> str:

@@ -5,7 +5,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import dispatch, explain, failure, lanes, lookup, slots, transitions, wording, worktrees
+from towpath.core import (
+    dispatch,
+    explain,
+    failure,
+    lanes,
+    lookup,
+    polling,
+    proposing,
+    pulls,
+    slots,
+    transitions,
+    wording,
+    worktrees,
+)
 from towpath.core.changes import Change
 from towpath.core.errors import UsageError
 from towpath.core.events import NotYet, Reply, Retry
@@ -62,11 +75,16 @@ def retry(state: State, command: Retry) -> Reply:
         raise NotYet(slot.effect)
     obstacle = None if task.status.ended or slot else state.efforts[task.key].obstacle
     wants_attempt = command.note is not None or command.tier is not None or command.fresh
-    if not task.status.gave_up and not obstacle:
+    if task.errand and command.fresh:
+        raise UsageError(f"{task.key} only carries other work.\n  Fix: cancel it, and give its command again")
+    if task.status is Status.PARKED and not wants_attempt:
+        return _take_up_again(state, task)
+    if not task.status.gave_up and not obstacle and task.status is not Status.PARKED:
         _check_retryable(state, task)
         if not wants_attempt:
             lanes.forget_trouble(state, state.target_of(task))
             dispatch.reconsider(state)
+            polling.poll(state, everything=True)
 
     old = state.efforts[task.key]
     if task.status.gave_up or wants_attempt or (obstacle and obstacle.reason in _NEEDS_AN_ATTEMPT):
@@ -78,6 +96,20 @@ def retry(state: State, command: Retry) -> Reply:
     return Reply(
         message=f"{task.key} starts again" + (" from nothing." if command.fresh else "."), tasks=(task.key,)
     )
+
+
+def _take_up_again(state: State, task: Task) -> Reply:
+    """Verify a pull request as others have left it, and look after it again."""
+    pull = pulls.of(state, task)
+    if pull is None or not pull.hands_off:
+        raise UsageError(
+            f"{task.key} waits on its pull request.\n  Fix: to ask for more work on it, add --note"
+        )
+    lanes.wait_for_landing(state, [task])
+    proposing.on_retry(state, task)
+    state.efforts.put(task.key, Effort(next=Step.VERIFY, authors=state.efforts[task.key].authors))
+    state.journal("retried", task.key, note=None, tier=None, fresh=False)
+    return Reply(message=f"towpath looks after #{task.pr} again, as it now stands.", tasks=(task.key,))
 
 
 def _check_retryable(state: State, task: Task) -> None:
@@ -92,6 +124,7 @@ def _check_retryable(state: State, task: Task) -> None:
 
 
 def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
+    proposing.on_retry(state, task)
     lanes.dequeue(state, task)
     batch = state.batches.get(task.batch)
     if batch and command.fresh:
@@ -101,9 +134,9 @@ def _start_again(state: State, task: Task, old: Effort, command: Retry) -> None:
     change = state.changes.edit(task.key)
     if command.fresh:
         worktrees.disown(state, task.key)
-        state.changes.put(task.key, Change())
+        state.changes.put(task.key, Change(follows=change.follows))
     else:
-        change.move, change.evidence, change.reviewed, change.fallback = True, None, False, None
+        change.move, change.evidence, change.reviewed, change.fallback = not task.pull, None, False, None
     failure.unblock(state, task)
     effort = Effort(
         tier=command.tier,

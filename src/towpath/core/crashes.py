@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import attempts, failure, gathering, outcomes, slots, train, worktrees
-from towpath.core.effects import Broke, Owner, Pending, RunAttempt, Save, Stack
+from towpath.core import (
+    attempts,
+    comments,
+    failure,
+    gathering,
+    outcomes,
+    polling,
+    proposing,
+    slots,
+    train,
+    worktrees,
+)
+from towpath.core.effects import Broke, Comment, Owner, Pending, RunAttempt, Save, Stack
 from towpath.core.events import Crashed
 from towpath.core.failure import Step
 from towpath.core.slots import Slot
@@ -34,6 +45,12 @@ def contain(state: State, crash: Crashed) -> None:
             train.on_result(state, pending.name, pending.id, Broke(error=detail))
         case Owner.BATCH, Stack() as effect:
             gathering.on_result(state, pending, effect, Broke(error=detail))
+        case Owner.PULL, _:
+            proposing.on_result(state, pending.name, pending.id, pending.effect, Broke(error=detail))
+        case Owner.FORGE, Comment() as comment:
+            comments.on_result(state, comment, Broke(error=detail))
+        case Owner.FORGE, _:
+            polling.on_result(state, Broke(error=detail))
         case Owner.POOL, _:
             worktrees.on_result(state, pending.name, Broke(error=detail))
         case _:
@@ -52,6 +69,6 @@ def _on_slot(state: State, slot: Slot, pending: Pending, detail: str) -> None:
     slot.effect, slot.tainted = None, True
     if (attempt := attempts.close(state, slot)) and attempt.watch:
         attempts.refund(state, slot)
-    if isinstance(pending.effect, RunAttempt | Save) and slot.step is not Step.REVIEW:
+    if isinstance(pending.effect, RunAttempt | Save) and slot.step not in (Step.REVIEW, Step.REPORT):
         outcomes.keep_worktree(state, slot)
     slots.release(state, slot, Reason.INTERNAL_ERROR.value)

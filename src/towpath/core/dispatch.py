@@ -13,7 +13,11 @@ from towpath.core import (
     landing,
     lanes,
     outcomes,
+    polling,
+    proposing,
+    pulls,
     readiness,
+    reporting,
     slots,
     train,
     transitions,
@@ -24,14 +28,14 @@ from towpath.core.failure import Step
 from towpath.core.mode import Mode
 from towpath.core.slots import Slot
 from towpath.core.status import Reason, Refusal, Status
-from towpath.core.tasks import Task
+from towpath.core.tasks import ErrandKind, Task
 from towpath.core.waitlists import Rank
 
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-_URGENCY = {Step.SAVE: 0, Step.VERIFY: 0, Step.FIX: 1, Step.REVIEW: 1, Step.IMPLEMENT: 2, Step.LAND: 2}
-_BEHIND = 3
+_URGENCY = {Step.SAVE: 0, Step.VERIFY: 0, Step.FIX: 1, Step.REVIEW: 1}
+_ORDINARY, _BEHIND = 2, 3
 
 
 def settle(state: State) -> None:
@@ -47,6 +51,8 @@ def settle(state: State) -> None:
                     place(state, task)
         elif agenda.batches:
             gathering.advance(state, _take_one(agenda.batches))
+        elif agenda.pulls:
+            proposing.advance(state, _take_one(agenda.pulls))
         elif not _fill_slots(state):
             if not agenda.lanes:
                 return
@@ -58,6 +64,9 @@ def reconsider(state: State) -> None:
     """Have every task that waits for admission placed afresh, after a change that may bear on any of them."""
     tasks = state.census.with_status(Status.READY, Status.BLOCKED, Status.LANDING)
     state.agenda.tasks.update(dict.fromkeys(task.key for task in tasks))
+    state.agenda.tasks.update(
+        {key: None for key, effort in state.efforts.rows.items() if effort.next is Step.REPORT}
+    )
 
 
 def priority_of(state: State, task: Task) -> int:
@@ -68,7 +77,7 @@ def priority_of(state: State, task: Task) -> int:
 
 
 def rank(state: State, task: Task) -> Rank:
-    urgency = _URGENCY[readiness.next_step(state, task)]
+    urgency = _URGENCY.get(readiness.next_step(state, task), _ORDINARY)
     age = task.ready_since or 0.0
     if state.efforts[task.key].behind and urgency:
         return _BEHIND, 0, 0, age, task.position, task.key
@@ -78,8 +87,10 @@ def rank(state: State, task: Task) -> Rank:
 def place(state: State, task: Task) -> None:
     """Give a task that holds no slot the status that its records call for."""
     state.subject = task.key
+    if task.errand and task.errand.kind is ErrandKind.MERGE:
+        state.agenda.plans[task.errand.subject] = None
     if task.status.ended:
-        lanes.dequeue(state, task)
+        _place_ended(state, task)
         return
     if task.key in state.slot_of:
         return
@@ -87,6 +98,10 @@ def place(state: State, task: Task) -> None:
         _place_in_queue(state, task)
         return
     step, obstacle = readiness.next_step(state, task), state.efforts[task.key].obstacle
+    if step is Step.PULL and not obstacle and (pull := pulls.of(state, task)):
+        status, why = pulls.standing(state, pull)
+        transitions.move(state, task, status, why.reason, why.detail)
+        return
     is_ready = readiness.is_ready(state, task)
     if is_ready and step is Step.LAND and not obstacle:
         _place_to_land(state, task)
@@ -104,6 +119,17 @@ def place(state: State, task: Task) -> None:
         transitions.move(state, task, Status.READY)
         state.waitlists.add(rank(state, task))
         lanes.want_preflight(state, task)
+
+
+def _place_ended(state: State, task: Task) -> None:
+    lanes.dequeue(state, task)
+    if task.errand or state.plans[task.plan].pull_target:
+        state.agenda.plans[task.plan] = None
+    if reporting.is_due(state, task) and task.key not in state.slot_of:
+        if refusal := admission.barred(state, task):
+            reporting.give_up(state, task, refusal.detail)
+        else:
+            state.waitlists.add(rank(state, task))
 
 
 def _place_to_land(state: State, task: Task) -> None:
@@ -139,9 +165,11 @@ def _carry_on(state: State, slot: Slot) -> None:
     """Start the task's next step on the slot that it holds, or take the slot back."""
     task = state.tasks[slot.tasks[0]]
     state.subject = task.key
+    if slot.step is Step.REPORT and reporting.is_due(state, task) and not slot.interrupted:
+        reporting.give_up(state, task, "its attempt could not be started")
     verdict = _why_release(state, slot, task) or admission.admit(state, task, has_slot=True)
     if isinstance(verdict, Admission):
-        _begin(state, slot, verdict, _allowance(state, task, verdict, has_slot=True))
+        _begin(state, slot, verdict, _allowance(state, task, verdict, has_slot=True), is_new=False)
         return
     slots.release(state, slot, verdict.reason.value if isinstance(verdict, Refusal) else verdict)
 
@@ -154,7 +182,7 @@ def _why_release(state: State, slot: Slot, task: Task) -> str | None:
         return task.status.value
     if slot.interrupted or not state.control.mode.goes_on:
         return slot.interrupted or "stopped"
-    if step is Step.LAND:
+    if step in (Step.LAND, Step.PULL):
         return "verified"
     if state.efforts[task.key].behind:
         return "suspect"
@@ -182,7 +210,7 @@ def _fill_slots(state: State) -> bool:
         else:
             _park(state, task, best, verdict)
     _journal_halt(state)
-    return bool(state.agenda.tasks or state.agenda.batches)
+    return bool(state.agenda.tasks or state.agenda.batches or state.agenda.pulls)
 
 
 def _journal_halt(state: State) -> None:
@@ -212,19 +240,20 @@ def _claim(state: State, task: Task, admitted: Admission) -> None:
         for companion in grouping.companions(state, task, admitted.agent):
             slot.tasks += (companion.key,)
             _occupy(state, slot, companion)
-    _begin(state, state.slots.put(slot.id, slot), admitted, allowance)
+    _begin(state, state.slots.put(slot.id, slot), admitted, allowance, is_new=True)
 
 
 def _occupy(state: State, slot: Slot, task: Task) -> None:
     state.slot_of[task.key] = slot
-    transitions.move(state, task, Status.RUNNING if slot.step.role else Status.VERIFYING, Reason.WORKING)
+    if slot.step is not Step.REPORT:
+        transitions.move(state, task, Status.RUNNING if slot.step.role else Status.VERIFYING, Reason.WORKING)
 
 
 def _allowance(state: State, task: Task, admitted: Admission, *, has_slot: bool) -> float | None:
     return budget.allowance(state, task, admitted.agent, has_slot=has_slot) if admitted.agent else None
 
 
-def _begin(state: State, slot: Slot, admitted: Admission, allowance: float | None) -> None:
+def _begin(state: State, slot: Slot, admitted: Admission, allowance: float | None, *, is_new: bool) -> None:
     task = state.tasks[slot.tasks[0]]
     state.slots.edit(slot.id)
     slot.step, slot.checks, slot.suspicion = readiness.next_step(state, task), (), None
@@ -235,7 +264,8 @@ def _begin(state: State, slot: Slot, admitted: Admission, allowance: float | Non
         return
     if slot.step.role and admitted.agent:
         attempts.admit(state, slot, slot.step.role, admitted.agent, allowance)
-    slots.prepare(state, slot)
+    if not (is_new and polling.read_before_dispatch(state, slot, task)):
+        slots.prepare(state, slot, at=task.commit if slot.step is Step.REPORT else None)
 
 
 def _take(names: dict[str, None]) -> list[str]:

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from towpath.core.changes import Car, Layer
 from towpath.core.config import Agent
+from towpath.core.forge import Issue, PullRequest
 from towpath.core.plan import Input, Tier
 from towpath.core.report import NoReport, Report
 from towpath.core.transcript import Brief, Transcript, Usage
@@ -191,6 +192,7 @@ class Stacked(Message, frozen=True, kw_only=True):
     base: str
     commits: tuple[str | Conflict, ...] = ()
     rewound: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 class Land(Message, frozen=True, kw_only=True):
@@ -223,7 +225,117 @@ class Removed(Message, frozen=True, kw_only=True):
     teardown_error: str | None = None
 
 
-Effect = Prepare | RunAttempt | Look | Save | RunCheck | Stack | Land | Remove
+class NoAnswer(Message, frozen=True, kw_only=True):
+    """The forge or its remote could not be asked, so nothing is known. It can end any effect on the forge."""
+
+    detail: str
+    retry_after: float | None = None
+    refused: bool = False
+    """Waiting will not help: the token or its rights need a person."""
+
+
+class Publish(Message, frozen=True, kw_only=True):
+    """Push a verified commit over towpath's own earlier work only, and see that it has one pull request."""
+
+    target: str
+    branch: str
+    commit: str
+    lease: str | None
+    number: int | None
+    title: str
+    body: str
+
+
+class Published(Message, frozen=True, kw_only=True):
+    pull: PullRequest
+    pushed: bool
+    """False if the pull request is no longer open, or its branch holds somebody else's commit."""
+    warnings: tuple[str, ...] = ()
+
+
+class Watched(Struct, frozen=True):
+    number: int
+    target: str
+    branch: str
+    head: str | None
+    base: str
+    acts: bool
+    """Whether towpath would act on red CI or a conflict, and so needs to know more of them."""
+
+
+class Poll(Message, frozen=True, kw_only=True):
+    """Read the issues, then the pull requests. So an issue that a merge closed is never seen without that merge."""
+
+    issues: tuple[int, ...] = ()
+    pulls: tuple[Watched, ...] = ()
+
+
+class PullNews(Struct, frozen=True, omit_defaults=True):
+    pull: PullRequest
+    ci_log: str = ""
+    conflicts: bool = False
+    fork: str | None = None
+    """Where a head that towpath did not push leaves the base."""
+
+
+class Polled(Message, frozen=True, kw_only=True):
+    issues: tuple[Issue, ...] = ()
+    pulls: tuple[PullNews, ...] = ()
+    refusals: dict[int, str] = field(default_factory=dict)
+    """Why the forge will not show these."""
+
+
+class MergeWay(StrEnum):
+    NOW = "now"
+    AUTO = "auto"
+    AUTO_OFF = "auto-off"
+
+
+class Merge(Message, frozen=True, kw_only=True):
+    number: int
+    target: str
+    head: str
+    way: MergeWay
+    base: str | None = None
+    """If given, merge only while the target still stands there. Otherwise the result is `TargetMoved`."""
+
+
+class MergeAnswered(Message, frozen=True, kw_only=True):
+    accepted: bool
+    refusal: str | None = None
+    """None, when it was not accepted, means "ask again"."""
+
+
+class Conclude(Message, frozen=True, kw_only=True):
+    """See the merge in a fetch, close the issues, and delete the branch."""
+
+    target: str
+    branch: str
+    head: str
+    merge_commit: str | None
+    issues: tuple[int, ...]
+    is_overdue: bool = False
+    """A fetch has had time enough to show the merge."""
+
+
+class Concluded(Message, frozen=True, kw_only=True):
+    commit: str
+    teardown_error: str | None = None
+
+
+class Comment(Message, frozen=True, kw_only=True):
+    """Make this the text of an issue's one status comment."""
+
+    issue: int
+    text: str
+
+
+class Commented(Message, frozen=True, kw_only=True):
+    pass
+
+
+ForgeEffect = Publish | Poll | Merge | Conclude | Comment
+Effect = Prepare | RunAttempt | Look | Save | RunCheck | Stack | Land | Remove | ForgeEffect
 Progress = Spawned | Observed
 Result = (
     Broke
@@ -239,6 +351,12 @@ Result = (
     | TargetMoved
     | TargetDirty
     | Removed
+    | NoAnswer
+    | Published
+    | Polled
+    | MergeAnswered
+    | Concluded
+    | Commented
 )
 
 
@@ -249,6 +367,8 @@ class Owner(StrEnum):
     LANE = "lane"
     BATCH = "batch"
     POOL = "pool"
+    PULL = "pull"
+    FORGE = "forge"
 
 
 class Pending(Struct, omit_defaults=True):

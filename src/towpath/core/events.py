@@ -2,8 +2,10 @@
 
 from msgspec import Struct, field
 
+from towpath.core.changes import Layer
 from towpath.core.config import Config
 from towpath.core.effects import Progress, Result
+from towpath.core.forge import Issue
 from towpath.core.mode import Mode
 from towpath.core.plan import Plan, Tier
 from towpath.core.tasks import Fork, Options, Source
@@ -19,6 +21,10 @@ class Run(Event, frozen=True, kw_only=True):
     slots: int | None = None
     until: float | None = None
     preflight: bool = True
+    watch: bool = False
+    once: bool = False
+    only: tuple[str, ...] = ()
+    """See these tasks through, and start no other."""
 
 
 class Start(Event, frozen=True, kw_only=True):
@@ -72,6 +78,10 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reforked: bool = False
     append: bool = False
     """Only add: tasks that it does not list stay."""
+    tip: str | None = None
+    pull_target: str | None = None
+    issues: tuple[Issue, ...] = ()
+    """The issues of its tasks, as they were just read."""
     landed: dict[str, str] = field(default_factory=dict)
     """The commit of each task that the target's trailers show to have landed."""
 
@@ -109,6 +119,31 @@ class Prioritize(Event, frozen=True, kw_only=True):
     is_batch: bool = False
 
 
+class Finish(Event, frozen=True, kw_only=True):
+    """Verify and land what a person made of a task."""
+
+    task: str
+    work: Layer
+    ref: str
+    paths: tuple[str, ...]
+    messages: tuple[str, ...]
+
+
+class Revert(Event, frozen=True, kw_only=True):
+    task: str
+    layers: tuple[Layer, ...]
+
+
+class MergePlan(Event, frozen=True, kw_only=True):
+    plan: str
+    into: str
+    work: Layer
+
+
+class Collect(Event, frozen=True, kw_only=True):
+    """Remove the idle worktrees."""
+
+
 class Pause(Event, frozen=True, kw_only=True):
     pass
 
@@ -123,9 +158,25 @@ class Stop(Event, frozen=True, kw_only=True):
 
 
 Command = (
-    Configure | Submit | Run | Approve | Retry | Skip | Cancel | Dissolve | Prioritize | Pause | Resume | Stop
+    Configure
+    | Warn
+    | Submit
+    | Run
+    | Approve
+    | Retry
+    | Skip
+    | Cancel
+    | Dissolve
+    | Prioritize
+    | Finish
+    | Revert
+    | MergePlan
+    | Collect
+    | Pause
+    | Resume
+    | Stop
 )
-AnyEvent = Command | Start | Warn | Tick | Heard | Crashed | LookAgain
+AnyEvent = Command | Start | Tick | Heard | Crashed | LookAgain
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -145,6 +196,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     message: str = ""
     tasks: tuple[str, ...] = ()
     receipts: tuple[Receipt, ...] = ()
+    effects: tuple[str, ...] = ()
+    """What the command has set going, for a caller that wants to see it end."""
 
 
 class NotYet(Exception):

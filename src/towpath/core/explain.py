@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import admission, budget, lanes, lookup, readiness, wording
+from towpath.core import admission, budget, issues, lanes, lookup, pulls, readiness, wording
 from towpath.core import batch as batches
-from towpath.core.effects import Prepare, Remove, RunCheck
+from towpath.core.effects import ForgeEffect, Owner, Poll, Prepare, Remove, RunCheck
 from towpath.core.mode import Mode
+from towpath.core.pulls import Stage
 from towpath.core.status import Reason, Refusal, Status
-from towpath.core.tasks import Task
+from towpath.core.tasks import ErrandKind, Task
 
 if TYPE_CHECKING:
     from towpath.core.state import State
@@ -37,7 +38,12 @@ def explain(state: State, task: Task, roots: RootCauses | None = None, *, superv
     refusal = _standing(state, task)
     if refusal.reason in _SECOND_HAND:
         root = (roots or RootCauses(state)).of(task)
-        remedy = None if root.reason in _SECOND_HAND else explain(state, root, supervised=supervised).remedy
+        if number := next(issues.awaited(state, root), None):
+            remedy: str | None = f"close issue {number}, or submit it too: towpath run --issues {number}"
+        else:
+            remedy = (
+                None if root.reason in _SECOND_HAND else explain(state, root, supervised=supervised).remedy
+            )
         return Explanation(refusal.reason, refusal.detail, remedy)
     if supervised or refusal.reason.needs_person:
         return Explanation(refusal.reason, refusal.detail, _remedy(state, task, refusal.reason))
@@ -67,12 +73,20 @@ def is_at_rest(state: State, plans: Collection[str] | None = None) -> bool:
     """Whether nothing more can happen without a person: to these plans, or to any."""
     if plans is None:
         stopping = state.control.mode is Mode.STOPPING
-        if any(not (stopping and isinstance(pending.effect, Remove)) for pending in state.pending.values()):
+        if any(
+            not (
+                stopping
+                and isinstance(pending.effect, Remove | ForgeEffect)
+                and pending.owner is not Owner.SLOT
+            )
+            for pending in state.pending.values()
+        ):
             return False
         if state.control.mode is not Mode.RUNNING:
             return True
     seen: set[str] = set()
-    tasks = [task for plan in plans or state.plans.rows for task in _unfinished(state, plan)]
+    names = [*plans, *(f"{plan}+{ErrandKind.MERGE}" for plan in plans)] if plans else state.plans.rows
+    tasks = [task for name in names for task in _unfinished(state, name)]
     while tasks:
         task = tasks.pop()
         if task.key in seen:
@@ -86,8 +100,18 @@ def is_at_rest(state: State, plans: Collection[str] | None = None) -> bool:
 
 
 def _unfinished(state: State, plan: str) -> list[Task]:
-    """Those that are likeliest to be moving come last."""
-    order = (Status.WAITING, Status.BLOCKED, Status.READY, Status.LANDING, Status.VERIFYING, Status.RUNNING)
+    """Those that are likeliest to be moving come last. One task, if named, is seen only as far as its pull request."""
+    if task := state.tasks.get(plan):
+        return [] if task.status is Status.PARKED or task.status.ended else [task]
+    order = (
+        Status.WAITING,
+        Status.BLOCKED,
+        Status.PARKED,
+        Status.READY,
+        Status.LANDING,
+        Status.VERIFYING,
+        Status.RUNNING,
+    )
     return state.census.with_status(*order, plan=plan)
 
 
@@ -95,6 +119,10 @@ def _moves_by_itself(state: State, task: Task) -> bool:
     batch, lane = state.batches.get(task.batch), state.lanes[state.target_of(task)]
     if task.key in state.slot_of or task.reason is Reason.IN_QUEUE or (batch and batch.effect):
         return True
+    if pull := pulls.of(state, task):
+        is_followed = task.reason is Reason.PR_OPEN and pull.stage is not Stage.REWORKING
+        if is_followed or task.reason is Reason.UNREACHABLE:
+            return True
     if task.status is Status.BLOCKED:
         return lane.effect is not None and task.key in state.queues.get(state.target_of(task), ())
     return task.status is Status.READY and not _standing(state, task).reason.needs_person
@@ -139,6 +167,8 @@ def _waiting_detail(state: State, task: Task) -> str:
         return (
             f"the batch {task.batch} waits for {names}" if names else f"it lands with the batch {task.batch}"
         )
+    if not names and (number := next(issues.awaited(state, task), None)):
+        return f"it waits for issue {number}, which is open and is not being worked on here"
     return f"it waits for {names}"
 
 
@@ -146,6 +176,8 @@ def _working_detail(state: State, task: Task) -> str:
     slot = state.slot_of[task.key]
     attempt, pending = state.attempts.get(slot.id), state.pending.get(slot.effect)
     effect = pending.effect if pending else None
+    if isinstance(effect, Poll):
+        return "its issue's labels are being read"
     if isinstance(effect, Prepare):
         return "its worktree is being prepared"
     if isinstance(effect, RunCheck):
@@ -186,6 +218,14 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
             return f"towpath approve {name}"
         case Reason.AGENT_BLOCKED:
             return f"towpath retry {name} --note 'YOUR ANSWER'"
+        case Reason.PR_REVIEW if (pull := pulls.of(state, task)) and pull.hands_off:
+            return f"merge #{task.pr} on the forge, or hand it back: towpath retry {name}"
+        case Reason.PR_REVIEW:
+            return f"see to #{task.pr} on the forge, then: towpath run"
+        case Reason.LABEL:
+            return f"remove that label from issue {task.spec.issue}, then: towpath run"
+        case Reason.MERGE_BLOCKED:
+            return f"merge #{task.pr} yourself, or remove its label, then: towpath retry {name}"
         case Reason.UNTIL | Reason.NO_SUPERVISOR:
             return "towpath run"
         case Reason.SPEND_CAP if _is_over_plan_budget(state, task):

@@ -31,6 +31,9 @@ class Step(StrEnum):
     VERIFY = "verify"
     REVIEW = "review"
     LAND = "land"
+    PULL = "pull"
+    """Wait on its pull request."""
+    REPORT = "report"
 
     @property
     def role(self) -> Role | None:
@@ -38,7 +41,12 @@ class Step(StrEnum):
         return _ROLES.get(self)
 
 
-_ROLES = {Step.IMPLEMENT: Role.IMPLEMENT, Step.FIX: Role.FIX, Step.REVIEW: Role.REVIEW}
+_ROLES = {
+    Step.IMPLEMENT: Role.IMPLEMENT,
+    Step.FIX: Role.FIX,
+    Step.REVIEW: Role.REVIEW,
+    Step.REPORT: Role.REPORT,
+}
 
 
 class Effort(Struct, kw_only=True, omit_defaults=True):
@@ -61,6 +69,8 @@ class Effort(Struct, kw_only=True, omit_defaults=True):
     excused: bool = False
     """It has had its one free suspect exit."""
     behind: bool = False
+    by_hand: bool = False
+    """A person made its change, so it gets no attempt: no review, and no fix."""
 
     attempts: int = 0
     fixes: int = 0
@@ -141,6 +151,9 @@ def send_back(state: State, task: Task, step: Step, setback: Setback) -> bool:
     change = state.changes.edit(task.key)
     change.evidence, change.reviewed = None, False
     state.agenda.tasks[task.key] = None
+    if effort.by_hand:
+        fail(state, task, Reason(setback.trouble.value), setback.summary)
+        return False
     last = Reason.CONFLICT if setback.trouble is Trouble.CONFLICT else Reason.ATTEMPTS_EXHAUSTED
     return within_attempts(state, task, setback.summary, last)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import dispatch, failure, holds, indexes, lanes, slots
+from towpath.core import dispatch, failure, holds, indexes, lanes, polling, slots, stalls
 from towpath.core.config import Config
 from towpath.core.effects import Look
 from towpath.core.events import Reply, Run, Start, Stop
@@ -26,10 +26,10 @@ _WORTH_ANOTHER_TRY = (
 def start(state: State, event: Start) -> None:
     control = state.edit_control()
     control.mode, control.pid, control.until, control.preflight = event.mode, event.pid, None, True
-    control.slots = None
+    control.slots, control.only = None, ()
     if event.mode is Mode.OFF:
         return
-    state.journal("started", pid=event.pid, slots=state.total_slots)
+    state.journal("started", pid=event.pid, slots=(event.run and event.run.slots) or state.total_slots)
     if not state.pending:
         for target in list(state.lanes.rows):
             state.lanes.edit(target).preflights = []
@@ -40,6 +40,8 @@ def start(state: State, event: Start) -> None:
             watch.look = None
     if event.run:
         run(state, event.run)
+    for slot in list(state.attempts.rows) if event.run and event.run.once else ():
+        stalls.on_alarm(state, slot)  # This supervisor is gone before any timer is due.
     refresh(state)
 
 
@@ -48,7 +50,7 @@ def run(state: State, command: Run) -> Reply:
     control.slots = command.slots or control.slots
     control.until = command.until or control.until
     control.preflight = control.preflight and command.preflight
-    control.looked_again = False
+    control.looked_again, control.only = False, command.only
     _try_again(state)
     return Reply()
 
@@ -113,6 +115,7 @@ def stop(state: State, command: Stop) -> Reply:
 def look_again(state: State) -> None:
     state.edit_control().looked_again = True
     failure.clear(state, Reason.MISSING_INPUT)
+    polling.poll(state, everything=True)
     for target in state.lanes.rows:
         lanes.look_again(state, target)
 
@@ -122,6 +125,8 @@ def refresh(state: State) -> None:
     dispatch.reconsider(state)
     state.agenda.batches.update(dict.fromkeys(state.batches.rows))
     state.agenda.lanes.update(dict.fromkeys(state.lanes.rows))
+    state.agenda.pulls.update(dict.fromkeys(state.pulls.rows))
+    state.agenda.plans.update(dict.fromkeys(state.plans.rows))
     indexes.arm_timers(state)
 
 
@@ -129,4 +134,5 @@ def _try_again(state: State) -> None:
     for target in list(state.lanes.rows):
         lanes.forget_trouble(state, target)
     failure.clear(state, *_WORTH_ANOTHER_TRY)
+    polling.poll(state, everything=True)
     refresh(state)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from towpath.core import (
     admission,
     failure,
+    issues,
     lanes,
     reservations,
     wording,
@@ -175,7 +176,9 @@ def _part_with_the_stuck(state: State, batch: Batch, waiting: list[Task]) -> Non
     if state.agenda.tasks:
         state.agenda.batches[batch.name] = None
         return
-    stuck = [task for task in waiting if task.status is not Status.WAITING]
+    stuck = [
+        task for task in waiting if task.status is not Status.WAITING or any(issues.awaited(state, task))
+    ]
     if not batch.started:
         stuck = [task for task in stuck if task.reason is Reason.DEPENDENCY_FAILED]
     leaving = batches.with_dependents(state, batch, stuck)

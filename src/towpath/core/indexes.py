@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import budget, dispatch, holds, lanes, stalls
+from towpath.core import budget, dispatch, holds, issues, lanes, stalls
 from towpath.core.graph import Graph
 from towpath.core.paths import programs
 from towpath.core.status import Status
@@ -41,6 +41,7 @@ def rebuild_graph(state: State) -> None:
     state.census = Census()
     for task in state.tasks.values():
         state.census.add(task)
+    issues.index(state)
     state.check_programs = {
         path for task in state.tasks.values() for check in task.spec.checks for path in programs(check)
     }

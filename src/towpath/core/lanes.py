@@ -7,12 +7,22 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from towpath.core.changes import Car, Layer, commit_message
+from towpath.core import targets
+from towpath.core.changes import (
+    MERGES_TRAILER,
+    REVERTS_TRAILER,
+    TASK_TRAILER,
+    TITLE_TRAILER,
+    Car,
+    Layer,
+    commit_message,
+    title_hash,
+)
 from towpath.core.effects import Checked, Verdict
 from towpath.core.errors import UsageError
 from towpath.core.events import NotYet
 from towpath.core.status import Reason, Refusal
-from towpath.core.tasks import Task
+from towpath.core.tasks import ErrandKind, Task
 from towpath.core.timers import Alarm
 
 if TYPE_CHECKING:
@@ -116,12 +126,19 @@ def gate_of(state: State, plan: str) -> Gate:
 
 def car_of(state: State, task: Task, layers: tuple[Layer, ...]) -> Car:
     change = state.changes[task.key]
-    return Car(task.key, layers, commit_message(task.key, task.spec.title, change), change.saved_at)
+    if task.errand:
+        name = MERGES_TRAILER if task.errand.kind is ErrandKind.MERGE else REVERTS_TRAILER
+        trailers = {name: task.errand.subject}
+    else:
+        trailers = {TASK_TRAILER: task.key, TITLE_TRAILER: title_hash(task.spec.title)}
+    return Car(
+        task.key, layers, commit_message(task.spec.title, change, trailers), change.saved_at, change.follows
+    )
 
 
 def awaits_preflight(state: State, task: Task) -> Refusal | None:
     gate, target = gate_of(state, task.plan), state.target_of(task)
-    if not state.control.preflight or not (gate.suite or state.config.worktree.setup):
+    if task.errand or not state.control.preflight or not (gate.suite or state.config.worktree.setup):
         return None
     if any(done.gate == gate for done in state.lanes[target].preflights):
         return None
@@ -137,7 +154,7 @@ def failed_preflight(state: State, task: Task) -> Refusal | None:
 
 
 def want_preflight(state: State, task: Task) -> None:
-    if awaits_preflight(state, task):
+    if awaits_preflight(state, task) and not state.control.only:
         target = state.target_of(task)
         gate, wanted = gate_of(state, task.plan), state.preflights.setdefault(target, {})
         if gate not in wanted:
@@ -196,6 +213,9 @@ def wait_for_landing(state: State, tasks: Iterable[Task]) -> None:
     for task in tasks:
         target = state.target_of(task)
         lane = state.lanes[target]
+        pull = state.pulls.get(task.pull)
+        if pull and (pushing := pull.landing_effect(state)):
+            raise NotYet(pushing)
         if not is_being_landed(state, task):
             continue
         if lane.effect:
@@ -234,7 +254,8 @@ def is_troubled(lane: Lane) -> bool:
 
 def arm(state: State, target: str) -> None:
     if is_troubled(state.lanes[target]):
-        state.timers.set(Alarm.TARGET, target, state.now.wall + RETRY_AFTER)
+        gap = state.config.forge.poll if targets.is_remote(target) else RETRY_AFTER
+        state.timers.set(Alarm.TARGET, target, state.now.wall + gap)
 
 
 def look_again(state: State, target: str) -> None:

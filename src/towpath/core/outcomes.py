@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from towpath.core import attempts, failure, holds, review, slots, stalls, transitions, verify, wording
+from towpath.core import (
+    attempts,
+    failure,
+    holds,
+    polling,
+    reporting,
+    review,
+    slots,
+    stalls,
+    transitions,
+    verify,
+    wording,
+)
 from towpath.core.attempts import Attempt, Cause
 from towpath.core.changes import Kept, Layer
 from towpath.core.effects import (
@@ -14,6 +26,7 @@ from towpath.core.effects import (
     Checked,
     Effect,
     Exited,
+    Poll,
     Prepare,
     Prepared,
     Result,
@@ -21,6 +34,7 @@ from towpath.core.effects import (
     Save,
     Saved,
     SetupFailed,
+    TargetDirty,
     WorktreeLost,
 )
 from towpath.core.failure import Step
@@ -40,6 +54,11 @@ def on_result(state: State, slot: Slot, id: str, effect: Effect, result: Result)
             _on_prepared(state, slot, effect, result)
         case Prepare(), SetupFailed():
             _on_setup_failed(state, slot, id, result)
+        case Prepare(), TargetDirty():
+            for task in _still_wanted(state, slot):
+                failure.block(state, task, Reason.TARGET_DIRTY, result.why)
+        case Poll(), _:
+            polling.on_read(state, slot, result)
         case RunAttempt(), Exited():
             _on_exited(state, slot, result)
         case RunAttempt(), Broke():
@@ -151,7 +170,7 @@ def _may_still_launch(state: State, slot: Slot) -> bool:
 
 def _have_attempts_left(state: State, slot: Slot) -> bool:
     """However a task came back for another attempt, the bound holds. A review counts only once it fails."""
-    tasks = [] if slot.step is Step.REVIEW else slots.tasks_of(state, slot)
+    tasks = [] if slot.step in (Step.REVIEW, Step.REPORT) else slots.tasks_of(state, slot)
     return all(failure.within_attempts(state, task, "its work is unfinished") for task in tasks)
 
 
@@ -167,7 +186,9 @@ def _on_setup_failed(state: State, slot: Slot, job: str, result: SetupFailed) ->
 def _on_exited(state: State, slot: Slot, exited: Exited) -> None:
     attempts.on_exited(state, slot, exited)
     attempt = state.attempts[slot.id]
-    if attempt.role is not Role.REVIEW:
+    if attempt.role is Role.REPORT:
+        reporting.on_exited(state, slots.tasks_of(state, slot)[0], exited)
+    elif attempt.role is not Role.REVIEW:
         for key in slot.tasks:
             state.changes.edit(key).claim = exited.transcript.no_change if len(slot.tasks) == 1 else None
         save(state, slot)

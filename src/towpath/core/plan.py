@@ -55,6 +55,13 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     different_from: tuple[str, ...] = ()
     batch: str | None = None
     lands_with: tuple[str, ...] = ()
+    batch_priority: int | None = None
+    issue: int | None = None
+    after_issues: tuple[int, ...] = ()
+    """Issues that it depends on, and that are no tasks of its plan."""
+    anchor: int | None = None
+    """The issue that stands for its batch."""
+    base_branch: str | None = None
 
     @property
     def runs(self) -> bool:
@@ -66,6 +73,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     kind: str
     tasks: tuple[TaskSpec, ...]
     warnings: tuple[str, ...] = ()
+    auto: bool = False
+    """From the inbox, it may start without approval."""
     context: str = ""
     """Prose that every task's prompt carries."""
     group_context: dict[str, str] = field(default_factory=dict)

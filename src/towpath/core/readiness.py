@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from towpath.core import issues
 from towpath.core.failure import Step
 from towpath.core.tasks import Task
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 
 def is_ready(state: State, task: Task) -> bool:
+    if task.pull:
+        return True
+    if task.spec.after_issues and any(issues.awaited(state, task)):
+        return False
     batch = state.batches.get(task.batch)
     if batch is None:
         return state.graph.is_clear(task.key)
@@ -51,7 +56,11 @@ def wants_review(state: State, task: Task) -> bool:
 
 def next_step(state: State, task: Task) -> Step:
     change, step = state.changes[task.key], state.efforts[task.key].next
+    if change.parked:
+        return Step.PULL
     if change.kept:
         return Step.SAVE
-    unreviewed = change.layers and not change.reviewed and not task.batch
+    unreviewed = (
+        change.layers and not change.reviewed and not task.batch and not state.efforts[task.key].by_hand
+    )
     return Step.REVIEW if step is Step.LAND and unreviewed and wants_review(state, task) else step

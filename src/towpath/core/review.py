@@ -24,7 +24,13 @@ def on_verdict(state: State, task: Task, attempt: Attempt, transcript: Transcrip
     holds.on_verified(state, attempt.agent)
     verdict = "changes" if findings else "approve"
     state.journal(
-        "review", task.key, attempt=attempt.id, verdict=verdict, findings=findings, batch=task.batch
+        "review",
+        task.key,
+        attempt=attempt.id,
+        verdict=verdict,
+        findings=findings,
+        batch=task.batch,
+        tasks=list(state.batches[task.batch].joined) if task.batch else [],
     )
     if state.slot_of[task.key].interrupted == batches.REGROUPED:
         return True

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 def tier_for(state: State, task: Task, role: Role) -> Tier:
+    if role is Role.REPORT:
+        return Tier.MECHANICAL
     return state.config.review.tier if role is Role.REVIEW else failure.tier_of(state, task)
 
 

@@ -13,8 +13,11 @@ from towpath.core.effects import Effect, Owner, Pending
 from towpath.core.failure import Effort
 from towpath.core.graph import Graph
 from towpath.core.holds import Health
+from towpath.core.issues import IssueRecord
 from towpath.core.lanes import Gate, Lane
+from towpath.core.link import Link
 from towpath.core.mode import Mode
+from towpath.core.pulls import Pull
 from towpath.core.reservations import Reservations
 from towpath.core.slots import Slot
 from towpath.core.table import Table
@@ -25,7 +28,7 @@ from towpath.core.waitlists import Waitlists
 from towpath.core.worktrees import Worktree
 
 ONLY = ""
-"""The key of the one row in `controls` and in `configs`."""
+"""The key of the one row in `controls`, `configs` and `links`."""
 
 
 class Control(Struct, kw_only=True, omit_defaults=True):
@@ -37,6 +40,8 @@ class Control(Struct, kw_only=True, omit_defaults=True):
     slots: int | None = None
     until: float | None = None
     preflight: bool = True
+    only: tuple[str, ...] = ()
+    """If there are any, no other task is started."""
     looked_again: bool = False
     counter: int = 0
 
@@ -64,6 +69,8 @@ class Agenda(Struct):
     tasks: dict[str, None] = field(default_factory=dict)
     batches: dict[str, None] = field(default_factory=dict)
     lanes: dict[str, None] = field(default_factory=dict)
+    pulls: dict[str, None] = field(default_factory=dict)
+    plans: dict[str, None] = field(default_factory=dict)
 
 
 class State:
@@ -84,6 +91,9 @@ class State:
         self.accounts = Table(Account, Account)
         self.lanes = Table(Lane, Lane)
         self.batches = Table(Batch)
+        self.issues = Table(IssueRecord, IssueRecord)
+        self.pulls = Table(Pull)
+        self.links = Table(Link, Link)
         self.pending = Table(Pending)
 
         self.output = Output()
@@ -108,6 +118,10 @@ class State:
         self.awaited: dict[str, dict[str, None]] = {}
         """For each task, the batches that look again at their outside predecessors once it is done."""
         self.check_programs: set[str] = set()
+        self.awaiting: dict[int, dict[str, None]] = {}
+        """For each issue outside the graph, the tasks that depend on it."""
+        self.anchored: dict[int, list[str]] = {}
+        self.comments_due: dict[int, None] = {}
 
     @property
     def tables(self) -> dict[str, Table[Any]]:
@@ -123,6 +137,13 @@ class State:
     @property
     def config(self) -> Config:
         return self.configs[ONLY]
+
+    @property
+    def link(self) -> Link:
+        return self.links[ONLY]
+
+    def edit_link(self) -> Link:
+        return self.links.edit(ONLY)
 
     def set_config(self, config: Config) -> None:
         self.configs.put(ONLY, config)

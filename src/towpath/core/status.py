@@ -11,6 +11,7 @@ class Status(StrEnum):
     RUNNING = "running"
     VERIFYING = "verifying"
     LANDING = "landing"
+    PARKED = "parked"
     BLOCKED = "blocked"
     FAILED = "failed"
     DONE = "done"
@@ -40,6 +41,8 @@ class Reason(StrEnum):
     RATE_LIMITED = "rate-limited"
     BUDGET_RESERVED = "budget-reserved"
     PREFLIGHT = "preflight"
+    NO_WORKER = "no-worker"
+    UNREACHABLE = "unreachable"
     PAUSED = "paused"
     UNHEALTHY = "unhealthy"
     AUTH = "auth"
@@ -50,11 +53,14 @@ class Reason(StrEnum):
     WORKING = "working"
     IN_QUEUE = "in-queue"
     BATCH = "batch"
+    PR_OPEN = "pr-open"
+    PR_REVIEW = "pr-review"
 
     APPROVAL = "approval"
     SPEND_CAP = "spend-cap"
     MISSING_INPUT = "missing-input"
     NO_CAPABLE_AGENT = "no-capable-agent"
+    LABEL = "label"
     AGENT_BLOCKED = "agent-blocked"
     DEPENDENCY_FAILED = "dependency-failed"
     PROTECTED_PATH = "protected-path"
@@ -73,6 +79,8 @@ class Reason(StrEnum):
     CONFLICT = "conflict"
     TRANSIENT = "transient"
     ATTEMPTS_EXHAUSTED = "attempts-exhausted"
+    PR_CLOSED = "pr-closed"
+    MERGE_BLOCKED = "merge-blocked"
 
     @property
     def blocks(self) -> bool:
@@ -80,7 +88,7 @@ class Reason(StrEnum):
 
     @property
     def needs_person(self) -> bool:
-        return self.blocks or self in _READY_FOR_A_PERSON or self in REASONS[Status.FAILED]
+        return self in _FOR_A_PERSON
 
 
 def _reasons(names: str) -> frozenset[Reason]:
@@ -92,18 +100,23 @@ _READY_FOR_A_PERSON = _reasons("paused unhealthy auth agent-missing until no-sup
 REASONS: dict[Status, frozenset[Reason]] = {
     Status.WAITING: _reasons("dependency"),
     Status.READY: _READY_FOR_A_PERSON
-    | _reasons("no-slot output-reserved backoff rate-limited budget-reserved preflight"),
-    Status.RUNNING: _reasons("working"),
-    Status.VERIFYING: _reasons("working"),
-    Status.LANDING: _reasons("in-queue batch"),
+    | _reasons(
+        "no-slot output-reserved backoff rate-limited budget-reserved preflight no-worker unreachable"
+    ),
+    Status.RUNNING: _reasons("working unreachable"),
+    Status.VERIFYING: _reasons("working unreachable"),
+    Status.LANDING: _reasons("in-queue batch unreachable"),
+    Status.PARKED: _reasons("pr-open pr-review"),
     Status.BLOCKED: _reasons(
         "approval spend-cap missing-input no-capable-agent agent-blocked dependency-failed protected-path"
-        " setup-failed snapshot-failed gate-inconclusive base-red target-dirty internal-error"
+        " setup-failed snapshot-failed gate-inconclusive base-red target-dirty internal-error label"
     ),
     Status.FAILED: _reasons(
         "stalled unverified check-failed review-rejected suite-failed conflict transient attempts-exhausted"
+        " pr-closed merge-blocked"
     ),
 }
+_FOR_A_PERSON = _READY_FOR_A_PERSON | REASONS[Status.BLOCKED] | REASONS[Status.FAILED] | {Reason.PR_REVIEW}
 
 
 class Refusal(Struct, frozen=True, omit_defaults=True):

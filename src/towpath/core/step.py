@@ -6,21 +6,26 @@ from towpath.core import (
     admission,
     attempts,
     budget,
+    comments,
     control,
     crashes,
     dispatch,
+    errands,
     failure,
     fleet,
     gathering,
     lanes,
+    link,
     outcomes,
+    polling,
+    proposing,
     stalls,
     submit,
     train,
     worktrees,
 )
 from towpath.core import events as e
-from towpath.core.effects import Broke, Look, Observed, Owner, Pending, Result, Seen, Spawned, Stack
+from towpath.core.effects import Broke, Comment, Look, Observed, Owner, Pending, Result, Seen, Spawned, Stack
 from towpath.core.state import Output, State
 from towpath.core.status import Reason
 from towpath.core.timers import Alarm, Moment
@@ -33,6 +38,11 @@ def step(state: State, event: e.AnyEvent, now: Moment) -> tuple[Output, e.Reply]
     for alarm, name in state.timers.take_due(now.wall):
         _ring(state, alarm, name)
     dispatch.settle(state)
+    while state.agenda.plans:
+        errands.advance(state, state.agenda.plans.popitem()[0])
+        dispatch.settle(state)
+    comments.post_next(state)
+    link.arm(state)
     return state.output, reply
 
 
@@ -74,6 +84,14 @@ def _route(state: State, event: e.AnyEvent) -> e.Reply | None:
             return control.dissolve(state, event.batch)
         case e.Prioritize():
             return control.prioritize(state, event.name, event.priority, is_batch=event.is_batch)
+        case e.Finish():
+            return errands.finish(state, event)
+        case e.Revert():
+            return errands.revert(state, event)
+        case e.MergePlan():
+            return errands.merge(state, event)
+        case e.Collect():
+            return e.Reply(effects=worktrees.remove_idle(state))
         case _:
             assert_never(event)
     return None
@@ -109,6 +127,12 @@ def _deliver(state: State, pending: Pending, result: Result) -> None:
             train.on_result(state, pending.name, pending.id, result)
         case Owner.BATCH, Stack() as effect:
             gathering.on_result(state, pending, effect, result)
+        case Owner.PULL, _:
+            proposing.on_result(state, pending.name, pending.id, pending.effect, result)
+        case Owner.FORGE, Comment() as comment:
+            comments.on_result(state, comment, result)
+        case Owner.FORGE, _:
+            polling.on_result(state, result)
         case Owner.POOL, _:
             worktrees.on_result(state, pending.name, result)
         case _:
@@ -123,6 +147,8 @@ def _ring(state: State, alarm: Alarm, name: str) -> None:
             stalls.on_alarm(state, name)
         case Alarm.TARGET:
             lanes.look_again(state, name)
+        case Alarm.FORGE:
+            polling.poll(state)
         case Alarm.ADMISSION:
             failure.clear(state, Reason.SPEND_CAP)
             budget.arm(state)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from towpath.core import batch as batches
-from towpath.core import failure, indexes, lanes, readiness, transitions, wiring, worktrees
+from towpath.core import failure, indexes, issues, lanes, polling, readiness, transitions, wiring, worktrees
 from towpath.core.errors import UsageError
 from towpath.core.events import Receipt, Submission
 from towpath.core.failure import Step
@@ -64,13 +64,19 @@ def submit(state: State, submission: Submission) -> Receipt:
         if batch_name and task.batch is None:
             joining.setdefault(batch_name, []).append(task)
 
+    for key in wired:
+        issues.register(state, state.tasks[key])
     indexes.rebuild_graph(state)
     for batch_name, tasks in joining.items():
         _join_batch(state, submission, batch_name, tasks)
     for key in wired:
         _take_state(state, state.tasks[key], submission.landed.get(wired[key].spec.id), old.get(key) is None)
         state.agenda.tasks[key] = None
+    for issue in submission.issues:
+        if not state.tasks[f"{name}/{issue.number}"].pull:
+            polling.on_issue(state, issue)
     _follow_new_edges(state)
+    state.agenda.plans[name] = None
     return _receipt(state, submission, old, dropped)
 
 
@@ -85,7 +91,7 @@ def _check_target(state: State, submission: Submission, tasks: list[Task]) -> No
     if not is_finished(state, stored.name) and any(in_use):
         raise UsageError(
             f"The plan {stored.name} has work that is based on {stored.target}, so it cannot move to "
-            f"{submission.target}.\n  Fix: leave out --onto, or submit it under another --name"
+            f"{submission.target}.\n  Fix: leave out --onto and --pr, or submit it under another --name"
         )
 
 
@@ -99,6 +105,8 @@ def _store_plan(state: State, submission: Submission) -> None:
         options=submission.options,
         source=submission.source,
         held=submission.hold or (stored is not None and stored.held),
+        pull_target=submission.pull_target,
+        proposed=stored.proposed if stored and not submission.reforked else None,
         context=plan.context,
         group_context=plan.group_context,
     )
@@ -107,6 +115,8 @@ def _store_plan(state: State, submission: Submission) -> None:
     if submission.reforked:
         lane = state.lanes.edit(submission.target)
         lane.landed, lane.preflights = None, []
+    if submission.landed and state.lanes[submission.target].landed is None and submission.pull_target:
+        state.lanes.edit(submission.target).landed = submission.tip
     if submission.reforked or gate not in (None, lanes.gate_of(state, plan.name)):
         lanes.drop_train(state, submission.target)
         lanes.forget_trouble(state, submission.target)
@@ -151,7 +161,7 @@ def _join_batch(state: State, submission: Submission, name: str, tasks: list[Tas
     if batch := state.batches.get(name):
         batches.add(state, batch, tasks)
     else:
-        chosen = submission.options.priority
+        chosen = wiring.batch_priority(submission, tasks[0])
         batches.create(state, name, tasks, state.config.batch.priority if chosen is None else chosen)
 
 

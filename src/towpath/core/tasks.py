@@ -27,6 +27,8 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     suite: str | None = None
     allow_red_base: bool | None = None
     review: bool | None = None
+    pr: bool | None = None
+    anchor: int | None = None
     budget: float | None = None
     batch: str | None = None
     batch_by: BatchBy | None = None
@@ -67,8 +69,26 @@ class PlanRecord(Struct, kw_only=True, omit_defaults=True):
     options: Options
     source: Source
     held: bool = False
+    pull_target: str | None = None
+    """The remote branch that it gets a pull request to when it ends."""
+    proposed: str | None = None
+    """The tip of its branch, as it was last sent on to be merged."""
     context: str = ""
     group_context: dict[str, str] = field(default_factory=dict)
+
+
+class ErrandKind(StrEnum):
+    MERGE = "merge"
+    REVERT = "revert"
+
+
+class Errand(Struct, frozen=True):
+    """Marks a task that only carries the merge of a plan, or the revert of a task."""
+
+    kind: ErrandKind
+    subject: str
+    branch: str
+    """Names the branch of its pull request, if it gets one."""
 
 
 class Task(Struct, kw_only=True, omit_defaults=True):
@@ -99,6 +119,14 @@ class Task(Struct, kw_only=True, omit_defaults=True):
 
     commit: str | None = None
     evidence: Evidence | None = None
+    usd: float | None = None
+    errand: Errand | None = None
+
+    pull: str | None = None
+    """The branch of the pull request that it is part of, while that is followed."""
+    pr: int | None = None
+    teardown: str | None = None
+    report: str | None = None
 
     @property
     def checks(self) -> tuple[str, ...]:

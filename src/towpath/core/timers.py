@@ -21,6 +21,8 @@ class Alarm(StrEnum):
     """An attempt is due a look at its progress."""
     TARGET = "target"
     """A target that cannot be landed on is due another try."""
+    FORGE = "forge"
+    """The forge is due a poll."""
     ADMISSION = "admission"
     """Something that admission asks has changed with the time: a hold, the day, `--until`."""
 

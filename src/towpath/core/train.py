@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from towpath.core import batch_train, blame, failure, landing, lanes, wording, worktrees
+from towpath.core import batch_train, blame, failure, landing, lanes, pulls, targets, wording, worktrees
 from towpath.core.blame import BaseFails, Culprit, Passes
 from towpath.core.effects import (
     Broke,
@@ -28,7 +28,7 @@ from towpath.core.effects import (
 )
 from towpath.core.lanes import Lane, Probe, Run, Train
 from towpath.core.report import NoReport, Report
-from towpath.core.status import Reason, Refusal
+from towpath.core.status import Evidence, Reason, Refusal
 from towpath.core.worktrees import Use
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def on_result(state: State, target: str, id: str, result: Result) -> None:
             if not train.cars:
                 end(state, target)
         case TargetMoved():
-            state.journal("target-moved", target=target)
+            state.journal("target-moved", target=target, tasks=[car.task for car in train.cars])
             end(state, target)
         case TargetDirty():
             _obstruct(state, target, train, Refusal(Reason.TARGET_DIRTY, result.why))
@@ -152,7 +152,11 @@ def _form(state: State, target: str) -> Train | None:
     gate = lanes.gate_of(state, head.plan)
     if batch := state.batches.get(head.batch):
         return Train(plan=head.plan, gate=gate, cars=batch_train.cars_to_land(state, batch), batch=batch.name)
-    waiting = (state.tasks[key] for keys in (first, queue) for key in keys)
+    if targets.is_remote(target) or state.changes[head.key].follows:
+        return Train(
+            plan=head.plan, gate=gate, cars=(lanes.car_of(state, head, state.changes[head.key].layers),)
+        )
+    waiting = (state.tasks[key] for keys in (first, queue) for key in keys if not state.changes[key].follows)
     alike = (task for task in waiting if not task.batch and lanes.gate_of(state, task.plan) == gate)
     size = state.config.land.train
     tasks = list({task.key: task for task in islice(alike, size + len(first))}.values())[:size]
@@ -165,6 +169,8 @@ def _yields_to_a_fix(state: State, lane: Lane) -> bool:
 
 
 def _on_stacked(state: State, target: str, train: Train, stacked: Stacked) -> None:
+    for warning in stacked.warnings:
+        state.journal("warning", target=target, detail=warning, tasks=[car.task for car in train.cars])
     outcomes = list(zip(train.cars, stacked.commits, strict=True))
     conflicts = [(car, conflict) for car, conflict in outcomes if isinstance(conflict, Conflict)]
     if conflicts and train.batch:
@@ -206,8 +212,13 @@ def _make_move(state: State, target: str, train: Train) -> None:
             if (jumps_the_queue and not batch) or landing.hides_failures(state, train, move):
                 end(state, target)
                 return
-            train.landing = move.cars
-            _land(state, target, train)
+            if targets.is_remote(target):
+                end(state, target)
+                lanes.set_obstacle(state, target, None)
+                pulls.offer(state, target, train, Evidence.SUITE if move.run and move.run.green else None)
+            else:
+                train.landing = move.cars
+                _land(state, target, train)
         case BaseFails():
             _obstruct(state, target, train, _base_trouble(target, move.run))
         case Culprit():
@@ -297,7 +308,8 @@ def _base_trouble(target: str, run: Run) -> Refusal:
         )
     names = [test.name for test in blame.new_failures(run, None)]
     return Refusal(
-        Reason.BASE_RED, f"the suite is red on {where}" + (f": {wording.some(names)}" if names else "")
+        Reason.BASE_RED,
+        f"the suite is red on {where}" + (f": {gist}" if (gist := wording.some(names) or last) else ""),
     )
 
 

@@ -14,6 +14,7 @@ class Role(StrEnum):
     IMPLEMENT = "implement"
     FIX = "fix"
     REVIEW = "review"
+    REPORT = "report"
 
 
 class Phase(StrEnum):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import reservations
+from towpath.core import issues, reservations
 from towpath.core.status import REASONS, Reason, Status
 from towpath.core.tasks import Task
 
@@ -21,16 +21,17 @@ def _statuses(names: str) -> frozenset[Status]:
 
 
 EDGES: dict[Status, frozenset[Status]] = {
-    Status.WAITING: _statuses("ready landing blocked done skipped cancelled"),
-    Status.READY: _statuses("waiting running verifying landing blocked done skipped cancelled"),
-    Status.RUNNING: _statuses("waiting ready verifying landing blocked failed done skipped cancelled"),
-    Status.VERIFYING: _statuses("waiting ready running landing blocked failed done skipped cancelled"),
-    Status.LANDING: _statuses("waiting ready blocked failed done skipped cancelled"),
-    Status.BLOCKED: _statuses("waiting ready landing failed done skipped cancelled"),
+    Status.WAITING: _statuses("ready landing parked blocked done skipped cancelled"),
+    Status.READY: _statuses("waiting running verifying landing parked blocked failed done skipped cancelled"),
+    Status.RUNNING: _statuses("waiting ready verifying landing parked blocked failed done skipped cancelled"),
+    Status.VERIFYING: _statuses("waiting ready running landing parked blocked failed done skipped cancelled"),
+    Status.LANDING: _statuses("waiting ready parked blocked failed done skipped cancelled"),
+    Status.PARKED: _statuses("waiting ready landing blocked failed done skipped cancelled"),
+    Status.BLOCKED: _statuses("waiting ready landing parked failed done skipped cancelled"),
     Status.FAILED: _statuses("waiting done skipped cancelled"),
     Status.CANCELLED: _statuses("waiting done skipped"),
     Status.SKIPPED: _statuses("waiting done"),
-    Status.DONE: _statuses(""),
+    Status.DONE: _statuses("cancelled"),
 }
 
 
@@ -67,6 +68,9 @@ def move(
     state.agenda.tasks.update(dict.fromkeys(state.graph.update(task)))
     if task.batch:
         state.agenda.batches[task.batch] = None
+    issues.follow_status(state, task)
+    if task.pull:
+        state.agenda.pulls[task.pull] = None
     if status.ended:
         state.agenda.tasks[task.key] = None
         state.agenda.batches.update(state.awaited.pop(task.key, {}))
@@ -102,6 +106,9 @@ class Census:
     def with_status(self, *statuses: Status, plan: str | None = None) -> list[Task]:
         plans = self._by_status if plan is None else [plan]
         return [task for name in plans for status in statuses for task in self.of_plan(name, status).values()]
+
+    def has_any(self, *statuses: Status) -> bool:
+        return any(self.of_plan(plan, status) for plan in self._by_status for status in statuses)
 
     def with_reason(self, *reasons: Reason) -> list[Task]:
         return [task for reason in reasons for task in self._by_reason.get(reason, {}).values()]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from towpath.core import cycles, graph, lanes, lookup, routing, wording
+from towpath.core import cycles, graph, issues, lanes, lookup, routing, wording
 from towpath.core.errors import PlanError, UsageError
 from towpath.core.events import Submission
 from towpath.core.plan import TaskSpec, Tier
@@ -25,7 +25,12 @@ def is_left_alone(state: State, task: Task) -> bool:
     if task.key not in state.tasks:
         return False
     at_work = task.status in AT_WORK or task.key in state.slot_of or lanes.is_being_landed(state, task)
-    return at_work or task.status is Status.DONE or state.changes[task.key].stacked
+    return at_work or bool(task.pull) or task.status is Status.DONE or state.changes[task.key].stacked
+
+
+def batch_priority(submission: Submission, task: Task) -> int | None:
+    stated = task.spec.batch_priority
+    return submission.options.priority if stated is None else stated
 
 
 def is_revived(task: Task, spec: TaskSpec) -> bool:
@@ -240,13 +245,16 @@ def _check_batches(
         batch = state.batches.get(task.batch)
         if batch is None or task.key in batch.members:
             continue
-        wanted = submission.options.priority
+        wanted, first = batch_priority(submission, task), state.tasks[next(iter(batch.members))]
+        anchor = task.spec.anchor or submission.options.anchor
         if batch.size:
             problem = f"the suite of the batch {batch.name} has started, so {task.spec.id} cannot join it"
         elif batch.target != submission.target:
             problem = f"the batch {batch.name} lands on {batch.target}, not on {submission.target}"
         elif wanted not in (None, batch.priority):
             problem = f"the batch {batch.name} has the priority {batch.priority}, not {wanted}"
+        elif anchor not in (None, issues.anchor_of(state, first)):
+            problem = f"the batch {batch.name} does not have the anchor {anchor}"
         else:
             continue
         raise _refusal(submission, task.spec, problem, "make them agree, or name another batch")

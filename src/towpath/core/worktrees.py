@@ -47,6 +47,13 @@ def disown(state: State, key: str) -> None:
         state.journal("warning", key, detail=f"its worktree {kept.worktree} is now yours to remove")
 
 
+def remove_idle(state: State) -> tuple[str, ...]:
+    idle = [tree.name for use in Use for tree in _idle(state, use)]
+    for name in idle:
+        state.worktrees.edit(name).idle = False
+    return tuple(state.issue(Owner.POOL, name, Remove(worktree=name)) for name in idle)
+
+
 def on_result(state: State, name: str, result: Result) -> None:
     state.worktrees.drop(name)
     if isinstance(result, Removed) and result.teardown_error:

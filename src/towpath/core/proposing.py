@@ -1,0 +1,371 @@
+"""Seeing a pull request through: push, open, fix, merge, and confirm the merge."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from towpath.core import batch as batches
+from towpath.core import comments, failure, landing, lanes, link, pulls, targets, wording, worktrees
+from towpath.core.changes import Layer
+from towpath.core.config import MergeMode, ReportMode
+from towpath.core.effects import (
+    Broke,
+    Conclude,
+    Concluded,
+    Effect,
+    Merge,
+    MergeAnswered,
+    MergeWay,
+    NoAnswer,
+    Owner,
+    Publish,
+    Published,
+    PullNews,
+    Result,
+    TargetMoved,
+)
+from towpath.core.errors import UsageError
+from towpath.core.failure import Step
+from towpath.core.forge import Ci, PullRequest
+from towpath.core.pulls import Pull, Stage
+from towpath.core.status import Reason, Status
+from towpath.core.tasks import Task
+from towpath.core.transcript import Setback, Trouble
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+BLOCKED_LABEL = "auto-merge-blocked"
+WATCH_AFTERWARDS = 7 * 86_400.0
+_AUTO_MERGE_WITHIN = 120.0
+_MOST_MERGE_TRIES = 20
+_POLLS_FOR_NO_CI = 2
+_POLLS_OF_LAG = 5
+
+
+def advance(state: State, branch: str) -> None:
+    pull = state.pulls.get(branch)
+    if pull is None or pull.effect or not _part_with_the_ended(state, pull):
+        return
+    if not state.control.mode.goes_on or state.now.wall < max(pull.not_before, state.link.retry_at):
+        return
+    if effect := _next_effect(state, pull):
+        state.pulls.edit(branch).effect = state.issue(Owner.PULL, branch, effect)
+
+
+def _part_with_the_ended(state: State, pull: Pull) -> bool:
+    """Say whether the record is still wanted."""
+    tasks = pulls.members(state, pull)
+    ended = [task for task in tasks if task.status.ended]
+    if pull.number is None and (ended or len(tasks) < len(pull.tasks)):
+        pulls.drop(state, pull)
+    elif pull.stage is Stage.ABANDONED:
+        is_hopeless = all(task.status.satisfies for task in tasks) or state.now.wall > (pull.watch_until or 0)
+        if is_hopeless and not pull.armed:
+            pulls.drop(state, pull)
+    elif pull.stage is not Stage.MERGED and len(ended) == len(tasks):
+        pulls.touch(state, pull)
+        pull.stage, pull.watch_until, pull.merging = Stage.ABANDONED, state.now.wall + WATCH_AFTERWARDS, False
+    elif pull.stage is not Stage.MERGED and ended and not pull.hands_off:
+        _let_go(state, pull, f"it holds the work of {ended[0].key}, which is {ended[0].status}")
+    return pull.branch in state.pulls
+
+
+def _next_effect(state: State, pull: Pull) -> Effect | None:
+    seen, mode = pull.seen, state.config.forge.merge
+    if pull.stage is Stage.MERGED and seen:
+        closes = tuple(task.spec.issue for task in pulls.members(state, pull) if task.spec.issue)
+        state.pulls.edit(pull.branch).merge_tries += 1
+        return Conclude(
+            target=pull.target,
+            branch=pull.branch,
+            head=seen.head,
+            merge_commit=seen.merge_commit,
+            issues=closes,
+            is_overdue=pull.merge_tries > _MOST_MERGE_TRIES,
+        )
+    may_merge = pull.stage is Stage.OPEN and not pull.hands_off
+    if pull.armed and not (may_merge and mode is MergeMode.AUTO):
+        return _merge(pull, MergeWay.AUTO_OFF)
+    if pull.stage is Stage.PUBLISHING:
+        return _publish(state, pull)
+    if not may_merge or seen is None or seen.draft or seen.change_requests:
+        return None
+    if mode is MergeMode.AUTO and not pull.scheduled:
+        state.pulls.edit(pull.branch).armed = True
+        return _merge(pull, MergeWay.AUTO)
+    if mode is MergeMode.GREEN and pull.passing_since is not None and not _another_is_merging(state, pull):
+        state.pulls.edit(pull.branch).merging = True
+        is_tested = lanes.gate_of(state, state.tasks[pull.lead].plan).suite is not None
+        return _merge(pull, MergeWay.NOW, pull.base if is_tested else None)
+    return None
+
+
+def _merge(pull: Pull, way: MergeWay, base: str | None = None) -> Merge:
+    return Merge(
+        number=pull.number or 0, target=pull.target, head=pull.head or pull.commit, way=way, base=base
+    )
+
+
+def _another_is_merging(state: State, pull: Pull) -> bool:
+    rivals = (other for other in state.pulls.values() if other.merging and other is not pull)
+    leads = (
+        state.tasks[other.lead] for other in rivals if other.target == pull.target and not other.waits_for
+    )
+    return any(lead.status in (Status.LANDING, Status.PARKED) for lead in leads)
+
+
+def _publish(state: State, pull: Pull) -> Publish:
+    tasks = pulls.members(state, pull)
+    lead = state.tasks[pull.lead]
+    title = lead.spec.title if len(tasks) == 1 else f"{tasks[0].spec.title} (and {len(tasks) - 1} more)"
+    return Publish(
+        target=pull.target,
+        branch=pull.branch,
+        commit=pull.commit,
+        lease=pull.head,
+        number=pull.number,
+        title=title[:200],
+        body=comments.pull_body(state, _spoken_for(state, pull), pull.evidence),
+    )
+
+
+def _spoken_for(state: State, pull: Pull) -> list[Task]:
+    """Its own tasks, or where it carries a whole plan, that plan's."""
+    errand = state.tasks[pull.lead].errand
+    of_plan = state.census.with_status(Status.DONE, plan=errand.subject) if errand else []
+    return sorted(of_plan, key=lambda task: task.position) or pulls.members(state, pull)
+
+
+def on_result(state: State, branch: str, id: str, effect: Effect, result: Result) -> None:
+    pull = state.pulls.get(branch)
+    if pull is None or pull.effect != id:
+        return
+    pulls.touch(state, pull)
+    pull.effect = pull.silence = None
+    if isinstance(result, NoAnswer | Broke):
+        _on_silence(state, pull, link.no_answer(result))
+        return
+    link.on_answer(state)
+    link.stir(state)
+    match effect, result:
+        case Publish(), Published():
+            _on_published(state, pull, effect, result)
+        case Merge(), TargetMoved():
+            if pull.stage is Stage.OPEN and not pull.hands_off:
+                _test_again(state, pull)
+        case Merge(), MergeAnswered():
+            _on_merge_answer(state, pull, effect.way, result)
+        case Conclude(), Concluded():
+            _on_concluded(state, pull, result)
+        case _:
+            raise TypeError(f"{type(result).__name__} does not answer {type(effect).__name__}")
+
+
+def _on_silence(state: State, pull: Pull, silence: NoAnswer) -> None:
+    pull.not_before = link.on_silence(state, silence)
+    if not silence.refused:
+        pull.silence = silence.detail
+        return
+    if pull.refusal != silence.detail:
+        state.journal("refused", pull.lead, reason=Reason.TARGET_DIRTY, detail=silence.detail)
+    pull.refusal = pull.waits_for = silence.detail
+
+
+def _on_published(state: State, pull: Pull, effect: Publish, published: Published) -> None:
+    is_new, pull.number = pull.number is None, published.pull.number
+    pull.refusal = pull.waits_for = pull.seen = pull.passing_since = None
+    pull.polls = pull.merge_tries = 0
+    if pull.stage is Stage.PUBLISHING:
+        pull.stage = Stage.OPEN
+    if published.pushed:
+        pull.former_head = pull.head or published.pull.head
+        pull.head, pull.pushed_at = effect.commit, state.now.wall
+    for task in pulls.members(state, pull):
+        if batch := state.batches.get(task.batch):
+            batches.disband(state, batch)
+    for task in (*pulls.members(state, pull), *_spoken_for(state, pull)):
+        state.tasks.edit(task.key).pr = pull.number
+    for warning in published.warnings:
+        state.journal("warning", pull.lead, detail=warning)
+    if is_new or published.pushed:
+        details = {"pr": pull.number, "url": published.pull.url, "commit": pull.head, "tasks": pull.tasks}
+        state.journal("pr-opened" if is_new else "pr-updated", pull.lead, **details)
+    if not published.pushed:
+        pull.former_head = None
+        on_news(state, pull, PullNews(published.pull))
+
+
+def _on_merge_answer(state: State, pull: Pull, way: MergeWay, answer: MergeAnswered) -> None:
+    pull.armed = pull.scheduled = way is MergeWay.AUTO and answer.accepted
+    if way is MergeWay.AUTO_OFF or pull.stage is not Stage.OPEN:
+        return
+    # Nothing more is tried until the next poll has shown what came of it.
+    pull.seen, pull.merge_tries = None, pull.merge_tries + 1
+    is_futile = not answer.accepted and pull.merge_tries >= _MOST_MERGE_TRIES
+    pull.refusal = answer.refusal or (
+        "the forge keeps saying that it cannot be merged yet" if is_futile else None
+    )
+    pull.waits_for = pull.refusal if pull.passing_since is not None else None
+    link.arm(state, at_once=answer.accepted and pull.merge_tries == 1)
+
+
+def _on_concluded(state: State, pull: Pull, concluded: Concluded) -> None:
+    tasks = [task for task in pulls.members(state, pull) if not task.status.satisfies]
+    is_as_verified = pull.seen is not None and pull.seen.head == pull.commit
+    pulls.drop(state, pull)
+    for task in tasks:
+        task.teardown = f"failed: {concluded.teardown_error}" if concluded.teardown_error else "done"
+        state.journal(
+            "landed", task.key, target=pull.target, commit=concluded.commit, pr=pull.number, batch=None
+        )
+        evidence = (pull.evidence if is_as_verified else None) or state.changes[task.key].evidence
+        landing.finish(state, task, evidence, concluded.commit)
+        if state.config.forge.report is ReportMode.AGENT and task.spec.issue:
+            state.efforts.edit(task.key).next = Step.REPORT
+    if concluded.teardown_error:
+        state.journal(
+            "warning", pull.lead, detail=f"{pull.branch} was not deleted: {concluded.teardown_error}"
+        )
+    state.edit_control().looked_again = False
+    landing.see_tip(state, pull.target, concluded.commit)
+    if not state.census.has_any(*(status for status in Status if not status.ended)):
+        worktrees.remove_idle(state)
+
+
+def on_news(state: State, pull: Pull, news: PullNews) -> None:
+    seen = news.pull
+    if pull.stage is Stage.MERGED:
+        return
+    if seen != pull.seen:
+        link.stir(state)
+    if seen.merged_at:
+        pulls.touch(state, pull)
+        pull.stage, pull.seen, pull.not_before, pull.refusal = Stage.MERGED, seen, 0.0, None
+        pull.merge_tries = 0
+        pulls.park(state, pull, "its pull request was merged")
+        state.journal("pr-merged", pull.lead, pr=seen.number, merged_at=seen.merged_at, tasks=pull.tasks)
+    elif not seen.is_open:
+        _give_up(state, pull, seen, Reason.PR_CLOSED, f"#{seen.number} was closed without a merge")
+    elif BLOCKED_LABEL in seen.labels:
+        _give_up(state, pull, seen, Reason.MERGE_BLOCKED, f"#{seen.number} has the label {BLOCKED_LABEL}")
+    elif pull.stage is Stage.ABANDONED:
+        pulls.touch(state, pull).seen = seen
+    elif pull.stage is not Stage.PUBLISHING:
+        _on_open(state, pulls.touch(state, pull), news)
+
+
+def _give_up(state: State, pull: Pull, seen: PullRequest, reason: Reason, detail: str) -> None:
+    pulls.touch(state, pull).seen = seen
+    pull.armed = pull.armed and seen.is_open
+    pulls.park(state, pull, reason.value)
+    for task in pulls.members(state, pull):
+        if not task.status.ended:
+            failure.fail(state, task, reason, detail)
+
+
+def _on_open(state: State, pull: Pull, news: PullNews) -> None:
+    seen = news.pull
+    pull.polls += 1
+    if seen.head == pull.former_head != pull.head and pull.polls <= _POLLS_OF_LAG:
+        return
+    pull.seen, pull.former_head = seen, None
+    if seen.head != pull.head:
+        if news.fork:
+            pull.foreign = Layer(news.fork, seen.head)
+        _let_go(state, pull, "somebody else has pushed to it, so towpath only watches")
+    if pull.hands_off or pull.stage is not Stage.OPEN:
+        return
+
+    if requests := [request for request in seen.change_requests if request.id > pull.answered]:
+        pull.answered = max(request.id for request in requests)
+        state.efforts.edit(pull.lead).fixes = 0
+        summary = (
+            f"{wording.some([request.author for request in requests])} asked for changes on #{seen.number}"
+        )
+        evidence = wording.tail("\n\n".join(request.text for request in requests))
+        _fix(state, pull, Setback(Trouble.REVIEW_REJECTED, summary, evidence))
+    elif seen.ci is Ci.RED:
+        _fix(
+            state,
+            pull,
+            Setback(Trouble.CHECK_FAILED, f"CI is red on #{seen.number}", wording.tail(news.ci_log)),
+        )
+    elif news.conflicts:
+        _test_again(state, pull)
+    else:
+        _weigh(state, pull, seen)
+
+
+def _weigh(state: State, pull: Pull, seen: PullRequest) -> None:
+    """Find out whether its CI has passed, and whether it then needs a person."""
+    settings, now = state.config.forge, state.now.wall
+    had_time = (
+        pull.polls >= _POLLS_FOR_NO_CI and now - pull.pushed_at >= (_POLLS_FOR_NO_CI - 0.5) * settings.poll
+    )
+    passes = seen.ci is Ci.GREEN or (seen.ci is Ci.NONE and had_time)
+    pull.passing_since = (pull.passing_since or now) if passes else None
+    if pull.passing_since is None:
+        pull.waits_for = None
+    elif seen.change_requests:
+        pull.waits_for = f"it waits for {seen.change_requests[0].author} to review it again"
+    elif seen.draft:
+        pull.waits_for = "it is a draft"
+    elif settings.merge is MergeMode.MANUAL:
+        pull.waits_for = "it waits to be reviewed and merged"
+    elif settings.merge is MergeMode.AUTO and now - pull.passing_since > _AUTO_MERGE_WITHIN:
+        pull.waits_for = pull.refusal or "its CI has passed, and auto-merge still waits for something"
+    else:
+        pull.waits_for = pull.refusal
+
+
+def _fix(state: State, pull: Pull, setback: Setback) -> None:
+    pull.merging, pull.waits_for = False, None
+    state.journal(
+        "pr-rejected", pull.lead, pr=pull.number, detail=setback.summary, output=setback.evidence[-2000:]
+    )
+    failure.fix(state, pulls.hand_back(state, pull), setback)
+
+
+def _test_again(state: State, pull: Pull) -> None:
+    """Send it through the lane, which merges the newer base in, and asks for a fix if that conflicts."""
+    lead = pulls.hand_back(state, pull)
+    change = state.changes.edit(lead.key)
+    change.commits, change.message, change.reviewed = 1, f"Bring in {targets.split(pull.target)[1]}", True
+    state.efforts.edit(lead.key).next = Step.LAND
+    state.journal("target-moved", lead.key, target=pull.target)
+
+
+def _let_go(state: State, pull: Pull, why: str) -> None:
+    if pull.hands_off != why:
+        pulls.touch(state, pull)
+        pull.hands_off, pull.merging, pull.stage = why, False, Stage.OPEN
+        pulls.park(state, pull, "its pull request is in other hands")
+        state.journal("pr-watched", pull.lead, pr=pull.number, detail=why)
+
+
+def on_retry(state: State, task: Task) -> None:
+    """A task that starts again builds on its pull request as that now stands, if it is still open."""
+    pull = pulls.of(state, task)
+    if pull is None:
+        return
+    if pull.stage is Stage.MERGED:
+        raise UsageError(f"#{pull.number} is merged, so {task.key} is about to be done.")
+    pulls.touch(state, pull)
+    if pull.number is None:
+        pulls.drop(state, pull)
+    elif pull.seen and not pull.seen.is_open:
+        pull.tasks = tuple(key for key in pull.tasks if key != task.key)
+        pulls.release(state, task)
+        if pull.tasks:
+            pull.lead = pull.tasks[-1]
+        else:
+            state.pulls.drop(pull.branch)
+    else:
+        if pull.foreign:
+            pull.head = pull.foreign.snapshot
+        if pull.foreign or pull.lead != task.key or state.changes[task.key].parked:
+            pulls.park(state, pull, "another of its tasks was retried")
+            pull.lead = task.key
+            pulls.hand_back(state, pull, pull.foreign)
+        pull.stage, pull.hands_off, pull.foreign, pull.waits_for = Stage.REWORKING, None, None, None

@@ -1,0 +1,187 @@
+"""A pull request, as a record: what it stands for, and what its tasks' status is while it is open."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from towpath.core import lanes, slots
+from towpath.core.changes import Layer
+from towpath.core.effects import Merge, Publish
+from towpath.core.forge import PullRequest
+from towpath.core.lanes import Train
+from towpath.core.status import Evidence, Reason, Refusal, Status
+from towpath.core.tasks import Task
+
+if TYPE_CHECKING:
+    from towpath.core.state import State
+
+
+class Stage(StrEnum):
+    PUBLISHING = "publishing"
+    OPEN = "open"
+    REWORKING = "reworking"
+    """Its lead task is being fixed, or tested on a newer base."""
+    MERGED = "merged"
+    ABANDONED = "abandoned"
+    """Its tasks have ended. It is watched a while longer, in case it is merged after all."""
+
+
+class Pull(Struct, kw_only=True, omit_defaults=True):
+    """Stored under its branch's name. It has one effect in flight at a time."""
+
+    branch: str
+    target: str
+    tasks: tuple[str, ...]
+    lead: str
+    """The task that makes its fixes."""
+    stage: Stage = Stage.PUBLISHING
+    commit: str
+    """The commit that passed, alone on `base`."""
+    base: str
+    evidence: Evidence | None = None
+    effect: str | None = None
+    not_before: float = 0.0
+
+    number: int | None = None
+    head: str | None = None
+    """What towpath last knew to be its own on the branch."""
+    former_head: str | None = None
+    """What a forge that lags may still show."""
+    pushed_at: float = 0.0
+    seen: PullRequest | None = None
+    polls: int = 0
+    passing_since: float | None = None
+    answered: int = 0
+    """The newest request for changes that has had its fix."""
+
+    hands_off: str | None = None
+    """Why towpath only watches."""
+    foreign: Layer | None = None
+    armed: bool = False
+    """Auto-merge may be on: the forge may take a request whose answer is lost."""
+    scheduled: bool = False
+    """Auto-merge is known to be on."""
+    merging: bool = False
+    merge_tries: int = 0
+    refusal: str | None = None
+    waits_for: str | None = None
+    """What only a person can do about it."""
+    silence: str | None = None
+    """Why its last effect got no answer."""
+    watch_until: float | None = None
+
+    def landing_effect(self, state: State) -> str | None:
+        """The effect in flight that may be putting its work out of reach."""
+        pending = state.pending.get(self.effect)
+        return pending.id if pending and isinstance(pending.effect, Publish | Merge) else None
+
+
+def of(state: State, task: Task) -> Pull | None:
+    return state.pulls.get(task.pull)
+
+
+def members(state: State, pull: Pull) -> list[Task]:
+    return [state.tasks[key] for key in pull.tasks if key in state.tasks]
+
+
+def touch(state: State, pull: Pull) -> Pull:
+    """Edit it, and have it and its tasks looked at before the step ends."""
+    state.agenda.pulls[pull.branch] = None
+    state.agenda.tasks.update(dict.fromkeys(pull.tasks))
+    return state.pulls.edit(pull.branch)
+
+
+def offer(state: State, target: str, train: Train, evidence: Evidence | None) -> None:
+    """Take over a train that has passed. On a remote's branch, this is what stands for landing."""
+    lead, batch = state.tasks[train.cars[-1].task], state.batches.get(train.batch)
+    pull = of(state, lead)
+    if pull is None:
+        keys = tuple(batch.members) if batch else (lead.key,)
+        name = _branch_name(state, lead, batch.name if batch else None)
+        if former := state.pulls.get(name):
+            drop(state, former)
+        pull = state.pulls.put(
+            name, Pull(branch=name, target=target, tasks=keys, lead=lead.key, commit="", base="")
+        )
+    touch(state, pull)
+    pull.stage, pull.commit, pull.base, pull.evidence = (
+        Stage.PUBLISHING,
+        train.commits[-1],
+        train.commits[0],
+        evidence,
+    )
+    for task in members(state, pull):
+        state.tasks.edit(task.key).pull = pull.branch
+    park(state, pull, "its pull request took over")
+
+
+def park(state: State, pull: Pull, why: str) -> None:
+    """Call off whatever its tasks are doing. From here their status is the pull request's."""
+    for task in members(state, touch(state, pull)):
+        state.changes.edit(task.key).parked = True
+        if not task.status.ended:
+            effort = state.efforts.edit(task.key)
+            effort.obstacle, effort.by_hand = None, False
+            lanes.dequeue(state, task)
+            if slot := state.slot_of.get(task.key):
+                slots.interrupt(state, slot, why)
+
+
+def hand_back(state: State, pull: Pull, work: Layer | None = None) -> Task:
+    """Make all that the pull request holds the lead task's change, so that new work is added on top of it."""
+    touch(state, pull).stage = Stage.REWORKING
+    work = work or Layer(pull.base, pull.commit)
+    paths = tuple(dict.fromkeys(path for key in pull.tasks for path in state.changes[key].paths))
+    change = state.changes.edit(pull.lead)
+    change.layer, change.under, change.follows = work, (), work.snapshot
+    change.paths, change.allowed, change.commits, change.message = paths, paths, 0, None
+    change.move = change.stacked = change.parked = False
+    change.saved_at = state.now.wall
+    return state.tasks[pull.lead]
+
+
+def drop(state: State, pull: Pull) -> None:
+    state.pulls.drop(pull.branch)
+    for task in members(state, pull):
+        release(state, task)
+
+
+def release(state: State, task: Task) -> None:
+    """Let a task go on as if it had never had a pull request."""
+    state.tasks.edit(task.key).pull = None
+    change = state.changes.edit(task.key)
+    change.parked, change.follows = False, change.follows if task.errand else None
+    state.agenda.tasks[task.key] = None
+    if task.batch:
+        state.agenda.batches[task.batch] = None
+
+
+def standing(state: State, pull: Pull) -> tuple[Status, Refusal]:
+    name = f"#{pull.number}"
+    if pull.stage is Stage.PUBLISHING:
+        if pull.refusal:
+            return Status.BLOCKED, Refusal(Reason.TARGET_DIRTY, pull.refusal)
+        if why := pull.silence or state.link.down:
+            return Status.LANDING, Refusal(Reason.UNREACHABLE, why)
+        return Status.LANDING, Refusal(Reason.IN_QUEUE, f"it is being pushed to {pull.branch}")
+    if pull.stage is Stage.MERGED and pull.refusal:
+        return Status.PARKED, Refusal(Reason.PR_REVIEW, f"{name} is merged, but {pull.refusal}")
+    if pull.stage is Stage.MERGED:
+        return Status.PARKED, Refusal(Reason.PR_OPEN, f"{name} is merged, and that is being confirmed")
+    if pull.stage is Stage.REWORKING and not pull.hands_off:
+        return Status.PARKED, Refusal(Reason.PR_OPEN, f"{name} waits for {pull.lead}")
+    if why := pull.hands_off or pull.waits_for:
+        return Status.PARKED, Refusal(Reason.PR_REVIEW, f"{name}: {why}")
+    outage = f", and the forge is unreachable: {state.link.down}" if state.link.down else ""
+    return Status.PARKED, Refusal(Reason.PR_OPEN, f"{name} is open{outage}")
+
+
+def _branch_name(state: State, lead: Task, batch: str | None) -> str:
+    if batch:
+        return "towpath/batch-" + batch.replace("/", "-")
+    if lead.spec.issue is not None:
+        return f"towpath/issue-{lead.spec.issue}"
+    return "towpath/" + (lead.errand.branch if lead.errand else f"{lead.plan}-{lead.position}")
