@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import structs
-
 from towpath import agents, forges
 from towpath.api.access import Access
 from towpath.api.diagnosis import Checkup, Diagnosis, Grade, problem
@@ -20,7 +18,7 @@ from towpath.core import routing, submit, wording
 from towpath.core.config import BUILT_IN_AGENTS, Agent, Config, Forge, Kind, Permissions
 from towpath.core.errors import TowpathError
 from towpath.core.plan import Tier
-from towpath.core.tasks import Options
+from towpath.core.tasks import Options, PlanRecord
 from towpath.git.command import printable
 from towpath.git.repository import Repository
 from towpath.git.worktree import home
@@ -43,7 +41,7 @@ class _Doctor:
         self.checks: list[Diagnosis] = []
         self._access, self._on_check = access, on_check
         self._config: Config | None = None
-        self._plans: list[Options] = []
+        self._plans: list[PlanRecord] = []
         """The flags of the open plans."""
 
     def examine(self, *, quick: bool) -> None:
@@ -105,9 +103,7 @@ class _Doctor:
 
     def _state(self, repository: Repository) -> Iterator[Diagnosis]:
         state = self._access.state()
-        self._plans = [
-            plan.options for plan in state.plans.values() if not submit.is_finished(state, plan.name)
-        ]
+        self._plans = [plan for plan in state.plans.values() if not submit.is_finished(state, plan.name)]
         channel.make_socket_folder(repository)
         for folder in (repository.state_dir, home()):
             nearest = next(path for path in (folder, *folder.parents) if path.exists())
@@ -127,7 +123,11 @@ class _Doctor:
                 yield Diagnosis("state", Grade.PROBLEM, detail, "mend that, then: towpath resume")
 
     def _agents(self, config: Config) -> Iterator[Diagnosis]:
-        named = (name for options in (Options(), *self._plans) for name in routing.pooled(config, options))
+        named = (
+            name
+            for options in (Options(), *(plan.options for plan in self._plans))
+            for name in routing.pooled(config, options)
+        )
         chosen = {name: config.find_agent(name) for name in named}
         for name, agent in chosen.items():
             if agent is None:
@@ -147,8 +147,7 @@ class _Doctor:
     def _suite(self, config: Config, *, tries: bool) -> Iterator[Diagnosis]:
         repository = self._access.repository
         editable = Probe(repository.root).result()
-        if not config.worktree.setup:
-            editable.refuse()
+        editable.refuse(config.worktree.setup)
         if not config.verify.suite:
             detail = "there is none, so work lands on its own checks alone"
             yield Diagnosis("suite", Grade.WARNING, detail, "set verify.suite, or run with --suite")
@@ -219,9 +218,8 @@ def _version(subject: str, command: list[str], request: agents.Request) -> Diagn
     return Diagnosis(subject, Grade.OK, f"{version}; its login is not tried")
 
 
-def _uses_forge(options: Options) -> bool:
-    flags = structs.asdict(options)
-    return any(flags.get(flag) for flag in ("pr", "issues", "anchor"))
+def _uses_forge(plan: PlanRecord) -> bool:
+    return bool(plan.options.pr or plan.options.anchor) or plan.kind in ("issues", "manifest")
 
 
 def _forge(repository: Repository, settings: Forge) -> Iterator[Diagnosis]:

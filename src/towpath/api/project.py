@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -23,14 +24,17 @@ from towpath.git.repository import REPOSITORY_VARIABLE
 from towpath.store.store import Store
 
 if TYPE_CHECKING:
+    from towpath.api.afterwards import Opened
+    from towpath.api.collecting import Collected
     from towpath.api.diagnosis import Checkup, Diagnosis
     from towpath.api.graph import Brief, Node
     from towpath.api.init import Proposal
     from towpath.api.plans import PlanDescription
     from towpath.api.report import Findings
     from towpath.api.running import Outcome
+    from towpath.api.sources import AnySource, Flags
     from towpath.api.stats import Stats
-    from towpath.api.submitting import Flags, Preview
+    from towpath.api.submitting import Preview
     from towpath.api.timeline import Timeline
     from towpath.api.watching import Watcher
 
@@ -93,23 +97,33 @@ class Project:
         text: str | None = None,
         id: str | None = None,
         check: str | Sequence[str] = (),
+        issues: str | Iterable[int] | None = None,
         **flags: Unpack[Flags],
     ) -> list[Receipt]:
-        """Submit plans, or with `text` one task of the plan `adhoc`."""
+        """Submit plans or issues, or with `text` one task of the plan `adhoc`."""
         from towpath.api import submitting
+        from towpath.api.sources import Text
 
         self._access.refuse_inside_job()
-        if (text is None) == (not files):
-            raise UsageError("Give plan files, or --text, and not both.")
+        given = self._sources(files, issues)
+        if (text is None) == (not given):
+            raise UsageError("Give plan files or --issues, or else --text.")
         if text is None and (id is not None or check):
             raise UsageError(
                 "--id and --check describe the task of --text.\n  Fix: write them in the plan instead"
             )
-        checks = (check,) if isinstance(check, str) else tuple(check)
-        sources = (
-            [self.path / file for file in files] if text is None else [submitting.Text(text, id, checks)]
-        )
-        return submitting.add(self._access, self._access.load_config(), sources, flags)
+        if text is not None:
+            given = [Text(text, id, (check,) if isinstance(check, str) else tuple(check))]
+        return submitting.add(self._access, self._access.load_config(), given, flags)
+
+    def _sources(self, files: Iterable[str | Path], issues: str | Iterable[int] | None) -> list[AnySource]:
+        from towpath.api.issues import parse_numbers
+        from towpath.api.sources import Issues
+
+        return [
+            *(self.path / file for file in files),
+            *([] if issues is None else [Issues(tuple(parse_numbers(issues)))]),
+        ]
 
     def propose(
         self,
@@ -126,7 +140,7 @@ class Project:
     ) -> Receipt:
         """`add` for someone who may not approve: it makes a new plan, and changes nothing that was submitted."""
         from towpath.api.proposing import choose_name
-        from towpath.api.submitting import Flags
+        from towpath.api.sources import Flags
 
         if (file is None) == (text is None):
             raise UsageError("Give a plan file, or the text of one task, and not both.")
@@ -139,17 +153,23 @@ class Project:
     def run(
         self,
         *files: str | Path,
+        issues: str | Iterable[int] | None = None,
         slots: int | None = None,
         until: str | datetime | None = None,
         preflight: bool = True,
+        watch: bool = False,
+        once: bool = False,
+        detach: bool = False,
+        may_restart: bool = False,
         confirm: Callable[[Preview], bool] | None = None,
         on_submit: Callable[[Receipt], None] | None = None,
         on_event: Callable[[EventView], None] | None = None,
         **flags: Unpack[Flags],
     ) -> Outcome:
-        """Submit the files, and supervise until nothing more can happen without a person.
+        """Submit the files and issues, and supervise until nothing more can happen without a person.
 
-        `confirm` is asked about each new plan. `on_event` gets the journal, on another thread.
+        `confirm` is asked about each new plan. `on_event` gets the journal, on another thread. With
+        `may_restart`, the caller undertakes to run the outcome's `successor`, if it has one.
         """
         from towpath.runners.python_path import Probe
 
@@ -159,29 +179,86 @@ class Project:
 
         from towpath.api import running, submitting
 
-        command, config = running.run_command(slots, until, preflight), access.load_config()
-        if not files and (given := [key for key, value in flags.items() if value not in (None, ())]):
-            flag = "--" + given[0].replace("_", "-")
+        command, config = running.run_command(slots, until, preflight, watch, once), access.load_config()
+        given = self._sources(files, issues)
+        stated = {key: value for key, value in flags.items() if value not in (None, ())}
+        if stated and not given and not watch:
+            flag = "--" + next(iter(stated)).replace("_", "-")
             raise UsageError(
                 f"{flag} is stored with a plan, and none is given.\n  Fix: name the plan's file too"
             )
-        since, plans = access.last_seq(), None
+        if watch:
+            from towpath.api.intake import Intake
+
+            Intake(access, config, flags).check()
+        since = access.last_seq()
 
         def accept() -> None:
-            if not config.worktree.setup:
-                probe.result().refuse()
+            probe.result().refuse(config.worktree.setup)
 
-        if files:
-            receipts = submitting.add(
-                access, config, [self.path / file for file in files], flags, confirm, accept
-            )
-            plans = [receipt.plan for receipt in receipts]
-            if on_submit:
-                for receipt in receipts:
-                    on_submit(receipt)
-        else:
-            accept()
-        return running.see_through(access, command, plans, probe.result(), since, on_event)
+        receipts = submitting.add(access, config, given, flags, confirm, accept) if given else []
+        accept()
+        if on_submit:
+            for receipt in receipts:
+                on_submit(receipt)
+        plans = tuple(receipt.plan for receipt in receipts) if given and not watch else None
+        charge = running.Charge(command=command, plans=plans, flags=stated if watch else {})
+        if detach:
+            return running.detach(access, charge)
+        return running.see_through(access, charge, probe.result(), since, on_event, may_restart=may_restart)
+
+    def take_over(self, charge: str, *, on_event: Callable[[EventView], None] | None = None) -> Outcome:
+        """Go on with a run that has detached, or that an older towpath has left."""
+        from towpath.api import running
+
+        return running.take_over(self._access, charge, on_event)
+
+    def open(self, task: str) -> Opened:
+        """A set-up worktree with the task's saved work, which towpath leaves alone."""
+        from towpath.api import afterwards
+
+        self._access.refuse_inside_job()
+        return afterwards.open_task(self._access, task)
+
+    def finish(self, task: str, *, on_event: Callable[[EventView], None] | None = None) -> Outcome:
+        """Verify and land what is in the worktree that `open` gave, with no attempt."""
+        from towpath.api import afterwards
+
+        return afterwards.see_through(
+            self._access, lambda: afterwards.finish_command(self._access, task), on_event
+        )
+
+    def revert(self, task: str, *, on_event: Callable[[EventView], None] | None = None) -> Outcome:
+        """Land a tested revert. The task is then cancelled, so that it can be retried."""
+        from towpath.api import afterwards
+
+        return afterwards.see_through(
+            self._access, lambda: afterwards.revert_command(self._access, task), on_event
+        )
+
+    def merge(
+        self, plan: str, *, pr: bool = False, on_event: Callable[[EventView], None] | None = None
+    ) -> Outcome:
+        """Land a plan's branch, tested, on the branch that it forked from, or open a pull request for it."""
+        from towpath.api import afterwards
+
+        return afterwards.see_through(
+            self._access, lambda: afterwards.merge_command(self._access, plan, pr=pr), on_event
+        )
+
+    def gc(self, *, dry_run: bool = False, older_than: str = "168h") -> Collected:
+        """Remove idle worktrees, and the refs and old logs of landed work."""
+        from towpath.api.collecting import collect
+        from towpath.settings import parse_duration
+
+        self._access.refuse_inside_job()
+        return collect(self._access, older_than=parse_duration(older_than), dry_run=dry_run)
+
+    def service(self, *arguments: str, launchd: bool | None = None) -> str:
+        """A systemd or launchd unit that keeps `run --watch` going, with these further arguments."""
+        from towpath.api.service import unit
+
+        return unit(self._access, arguments, launchd=sys.platform == "darwin" if launchd is None else launchd)
 
     def status(self, plan: str | None = None) -> StatusView:
         names = None if plan is None else [plan]

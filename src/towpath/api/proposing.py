@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from towpath import plans
-from towpath.api.submitting import ADHOC
+from towpath.api.sources import ADHOC
 from towpath.core import submit
 from towpath.core.errors import UsageError
 from towpath.core.state import State

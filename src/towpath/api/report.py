@@ -137,7 +137,7 @@ def _is_unmerged(access: Access, plan: PlanSummary, done: Iterable[Work]) -> boo
     landed = {
         work.task.partition("/")[2] for work in done if work.commit and work.task.startswith(f"{plan.name}/")
     }
-    if not landed or plan.forked_from in (None, plan.target):
+    if not landed or plan.forked_from in (None, plan.target) or plan.pr:
         return False
     tip = access.repository.tip(str(plan.forked_from))
     return tip is not None and not landed <= {id for id, _ in access.repository.landed_tasks(tip, plan.name)}

@@ -1,66 +1,32 @@
 """From files or a line of text to a submission. All is checked before anything is changed."""
 
-import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypedDict
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from towpath import plans
+from towpath.api import issues, sources
 from towpath.api.access import Access
-from towpath.core import lanes, lookup, routing, submit, wording
+from towpath.api.sources import AnySource, Flags, Read
+from towpath.core import lanes, routing, targets, wiring, wording
 from towpath.core.changes import title_hash
 from towpath.core.config import Config
 from towpath.core.errors import UsageError
 from towpath.core.events import Configure, NotYet, Receipt, Start, Submission, Submit
 from towpath.core.mode import Mode
 from towpath.core.paths import programs
-from towpath.core.plan import Plan, TaskSpec
+from towpath.core.plan import Plan
 from towpath.core.state import State
 from towpath.core.step import step
-from towpath.core.tasks import Options, Source
+from towpath.core.tasks import Fork, Options, PlanRecord, Source
 from towpath.git import forking
 from towpath.git.command import printable
 from towpath.git.forking import Footing
 from towpath.store.store import now
-
-ADHOC = "adhoc"
-_READING = ("format", "unit", "in_order", "tag")
-_LONGEST_TITLE = 100
-
-
-class Flags(TypedDict, total=False):
-    """The flags of `run` and `add`. One that is left out, or None, keeps the value stored with the plan."""
-
-    name: str | None
-    onto: str | None
-    agent: str | Sequence[str] | None
-    model: str | None
-    tier: str | None
-    priority: int | None
-    after: str | Sequence[str] | None
-    suite: str | None
-    allow_red_base: bool | None
-    review: bool | None
-    budget: float | None
-    hold: bool | None
-    batch: str | None
-    batch_by: str | None
-    format: str | None
-    unit: str | None
-    in_order: bool | None
-    tag: str | None
-
-
-class Text(Struct, frozen=True):
-    text: str
-    id: str | None
-    checks: tuple[str, ...]
+from towpath.supervisor.connection import Connection
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -84,15 +50,16 @@ class _Draft(Struct):
 def add(
     access: Access,
     config: Config,
-    sources: Sequence[Path | Text],
+    given: Sequence[AnySource],
     flags: Flags,
     confirm: Callable[[Preview], bool] | None = None,
     last_check: Callable[[], None] = lambda: None,
 ) -> list[Receipt]:
     """`confirm` and `last_check` can still refuse, before anything is changed."""
-    repository, options = access.repository, _options(flags)
-    if flags.get("name") and len(sources) > 1:
-        raise UsageError("--name can name only one plan.\n  Fix: submit the files one at a time")
+    repository, connection = access.repository, Connection(access.repository, lambda: config.forge)
+    sources.options_of(flags)
+    if flags.get("name") and len(given) > 1:
+        raise UsageError("--name can name only one plan.\n  Fix: submit them one at a time")
     repository.head()
     repository.check_usable()
 
@@ -102,9 +69,9 @@ def add(
     step(rehearsal, Start(mode=Mode.OFF, pid=0), now())
     step(rehearsal, Configure(config=config), now())
     drafts: dict[str, _Draft] = {}
-    for source in sources:
-        draft = _draft(access, rehearsal, source, options, flags)
-        if drafts.setdefault(name := draft.submission.plan.name, draft) is not draft:
+    for read in (read for source in given for read in sources.read(rehearsal, connection, source, flags)):
+        draft = _draft(access, connection, rehearsal, read)
+        if drafts.setdefault(name := read.plan.name, draft) is not draft:
             raise UsageError(f"Two of these files would be the plan {name}.\n  Fix: submit one with --name")
         try:
             step(rehearsal, Submit(submissions=(draft.submission,)), now())
@@ -121,30 +88,14 @@ def add(
     return [replace(receipt, warnings=(*receipt.warnings, *notes)) for receipt in receipts]
 
 
-def _options(flags: Flags) -> Options:
-    given = {key: value for key, value in flags.items() if key not in ("name", "hold") and value is not None}
-    if unknown := given.keys() - set(Options.__struct_fields__):
-        raise UsageError(f"There is no option {min(unknown)}.")
-    given |= {
-        key: [value] for key, value in given.items() if key in ("agent", "after") and isinstance(value, str)
-    }
-    try:
-        options = msgspec.convert(msgspec.json.decode(msgspec.json.encode(given)), Options)
-    except (msgspec.ValidationError, TypeError, UnicodeEncodeError) as error:
-        raise UsageError(f"A flag has a value that it cannot take: {error}") from None
-    budget = flags.get("budget")
-    if budget is not None and not (math.isfinite(budget) and budget > 0):
-        raise UsageError(
-            f"--budget {budget} is no amount to spend.\n  Fix: give dollars, such as --budget 20"
-        )
-    for flag, name in (("--name", flags.get("name")), ("--batch", options.batch)):
-        if name is not None and name != plans.safe_name(name):
-            raise UsageError(
-                f"{flag} {name!r} cannot be part of a branch's name.\n  Fix: use {plans.safe_name(name)}"
-            )
-    if options.batch and options.batch_by:
-        raise UsageError("--batch and --batch-by each choose the batches.\n  Fix: give only one of them")
-    return replace(options, agent=options.agent or None, after=options.after or None)
+def check_flags(access: Access, config: Config, flags: Flags) -> None:
+    """For flags that are to go with work that has not come yet."""
+    access.repository.head()
+    access.repository.check_usable()
+    stored = access.state().plans.get(flags.get("name") or issues.PLAN)
+    options = sources.options_of(flags)
+    if config.agent or options.agent or not (stored or access.state().plans):
+        wiring.check_agents(config, options)
 
 
 def _notes(access: Access, config: Config, state: State) -> list[str]:
@@ -162,17 +113,11 @@ def _notes(access: Access, config: Config, state: State) -> list[str]:
     return notes
 
 
-def _draft(access: Access, state: State, source: Path | Text, options: Options, flags: Flags) -> _Draft:
-    repository, file = access.repository, source if isinstance(source, Path) else None
-    if isinstance(source, Text):
-        plan, options = _adhoc(state, source, options, flags)
-    else:
-        plan = _read(state, source, options, flags.get("name"))
+def _draft(access: Access, connection: Connection, state: State, read: Read) -> _Draft:
+    repository, plan, file = access.repository, read.plan, read.file
     stored = state.plans.get(plan.name)
-    options = _merged(options, stored.options) if stored else options
-    target = options.onto or f"towpath/{plan.name}"
-    fork = stored.fork if stored and stored.target == target else None
-    footing = forking.find_footing(repository, target, is_own=options.onto is None, stored=fork)
+    options = _merged(read.options, stored.options) if stored else read.options
+    footing, pull_target = _footing(connection, plan, options, stored)
 
     unknown = [spec for spec in plan.tasks if f"{plan.name}/{spec.id}" not in state.tasks]
     history = repository.landed_tasks(footing.new, plan.name) if unknown else {}
@@ -183,77 +128,40 @@ def _draft(access: Access, state: State, source: Path | Text, options: Options, 
     submission = Submission(
         plan=replace(plan, warnings=(*plan.warnings, *lost), mentions=()),
         options=options,
-        target=target,
+        target=footing.target,
         fork=footing.fork,
         source=_source(access, plan, file, stored.source.saved if stored and not file else ()),
-        hold=bool(flags.get("hold")) and file is not None,
+        hold=read.hold,
         reforked=footing.new != footing.old,
         append=file is None,
-        landed=landed,
+        tip=footing.new,
+        pull_target=pull_target,
+        issues=read.issues,
+        landed={} if targets.is_remote(footing.target) else landed,
     )
     return _Draft(submission, footing, file, stored is None)
+
+
+def _footing(
+    connection: Connection, plan: Plan, options: Options, stored: PlanRecord | None
+) -> tuple[Footing, str | None]:
+    """Where its tasks land, and the remote branch that it then gets one pull request to, if it does."""
+    own, start, base = f"towpath/{plan.name}", None, None
+    if options.pr:
+        base, tip = issues.pull_target(connection, options.onto)
+        start = Fork(tip, base)
+        if any(spec.issue for spec in plan.tasks):
+            return Footing(base, tip, tip, stored.fork if stored and stored.target == base else start), None
+    target = own if options.pr else options.onto or own
+    fork = stored.fork if stored and stored.target == target else None
+    is_own = bool(options.pr) or options.onto is None
+    return forking.find_footing(connection.repository, target, is_own=is_own, stored=fork, start=start), base
 
 
 def _merged(given: Options, stored: Options) -> Options:
     if given.batch or given.batch_by:
         stored = replace(stored, batch=None, batch_by=None)
     return given.over(stored)
-
-
-def _read(state: State, file: Path, options: Options, name: str | None) -> Plan:
-    def read(how: Options) -> Plan:
-        plan = plans.read_plan(
-            file, format=how.format, unit=how.unit, in_order=bool(how.in_order), tag=how.tag
-        )
-        return replace(plan, name=name or plan.name)
-
-    # How a file is read is stored with its plan, and so its earlier submission is found by its path.
-    resolved = file.resolve()
-    earlier = [
-        plan
-        for plan in state.plans.values()
-        if name in (None, plan.name) and plan.source.origin == str(resolved)
-    ]
-    latest = max(earlier, key=lambda plan: not submit.is_finished(state, plan.name), default=None)
-    plan = read(options.over(latest.options) if latest else options)
-    return replace(plan, name=submit.name_for(state, plan))
-
-
-def _adhoc(state: State, text: Text, options: Options, flags: Flags) -> tuple[Plan, Options]:
-    """What was said about this one task goes into the task, and is not stored for the others."""
-    first, _, rest = printable(text.text).strip().partition("\n")
-    title = " ".join(first.split())
-    if not title:
-        raise UsageError("--text is empty.\n  Fix: say what is to be done")
-    if any(getattr(options, key) is not None for key in _READING):
-        raise UsageError(
-            "--format, --unit, --in-order and --tag say how to read a file, and --text has none."
-        )
-    if text.id is not None and not plans.is_task_id(text.id):
-        raise UsageError(
-            f"--id {text.id!r} has a slash, a space or a control character.\n  Fix: use {plans.slug(text.id)}"
-        )
-    name = flags.get("name") or ADHOC
-    id, number = text.id or plans.slug(title), 1
-    while text.id is None and f"{name}/{id}" in state.tasks:
-        number += 1
-        id = f"{plans.slug(title)}-{number}"
-    if (old := state.tasks.get(f"{name}/{id}")) and old.status.ended:
-        raise UsageError(f"{old.key} is already {old.status}.\n  Fix: choose another --id")
-    is_long = len(title) > _LONGEST_TITLE
-    spec = TaskSpec(
-        id=id,
-        title=title[: _LONGEST_TITLE - 1] + "…" if is_long else title,
-        body=f"{first}\n{rest}".strip() if is_long else rest.strip(),
-        checks=text.checks,
-        after=tuple(lookup.find_task(state, other).key for other in options.after or ()),
-        approval=bool(flags.get("hold")),
-        priority=options.priority,
-        tier=options.tier,
-        batch=options.batch,
-    )
-    shared = replace(options, after=None, priority=None, tier=None, batch=None)
-    return Plan(name=name, kind="text", tasks=(spec,)), shared
 
 
 def _lost_work(access: Access, state: State, plan: str, footing: Footing) -> list[str]:

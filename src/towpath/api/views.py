@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from towpath.core import dispatch, explain, failure, lookup
+from towpath.core import dispatch, explain, failure, issues, lookup
 from towpath.core.explain import RootCauses
 from towpath.core.plan import Tier
 from towpath.core.state import State
@@ -63,6 +63,8 @@ class PlanSummary(Struct, frozen=True, kw_only=True):
     target: str
     forked_from: str | None
     held: bool
+    pr: bool
+    """Its work goes on through pull requests."""
     counts: dict[Status, int]
 
 
@@ -104,9 +106,7 @@ def task_view(state: State, task: Task, roots: RootCauses, *, supervised: bool) 
         reason=why.reason,
         detail=why.detail,
         remedy=why.remedy,
-        needs_person=bool(
-            why.reason and why.reason.needs_person and why.reason is not Reason.DEPENDENCY_FAILED
-        ),
+        needs_person=_needs_person(state, task, why.reason),
         priority=dispatch.priority_of(state, task),
         tier=failure.tier_of(state, task),
         generation=effort.generation,
@@ -116,7 +116,15 @@ def task_view(state: State, task: Task, roots: RootCauses, *, supervised: bool) 
         batch=task.batch,
         evidence=task.evidence,
         commit=task.commit,
+        pr=task.pr,
+        teardown=task.teardown,
     )
+
+
+def _needs_person(state: State, task: Task, reason: Reason | None) -> bool:
+    if reason is Reason.DEPENDENCY:
+        return any(issues.awaited(state, task))
+    return reason is not None and reason.needs_person and reason is not Reason.DEPENDENCY_FAILED
 
 
 def why_view(state: State, task: Task, story: Iterable[Event], *, supervised: bool) -> Why:
@@ -147,6 +155,7 @@ def status_view(state: State, names: Sequence[str] | None, *, supervised: bool) 
                 target=plan.target,
                 forked_from=plan.fork.branch,
                 held=plan.held,
+                pr=bool(plan.options.pr),
                 counts=_counts(tasks[plan.name]),
             )
             for plan in plans

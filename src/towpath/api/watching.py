@@ -22,7 +22,18 @@ from towpath.core.status import Reason, Status
 from towpath.store.store import Event, Store
 
 _SMALL_TABLES = ("controls", "configs", "slots", "attempts", "pending", "lanes")
-_UNSETTLING = ("submitted", "dropped", "started", "configured", "held", "released", "paused", "resumed")
+_UNSETTLING = (
+    "merged",
+    "reverted",
+    "submitted",
+    "dropped",
+    "started",
+    "configured",
+    "held",
+    "released",
+    "paused",
+    "resumed",
+)
 _REST_PER_LOAD = 20
 """After a load, this many times its length passes before the next."""
 

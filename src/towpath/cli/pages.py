@@ -110,18 +110,18 @@ def status_page(status: StatusView, *, every_task: bool) -> Iterator[str]:
     yield from table((plan.name, f"on {plan.target}", _counts(plan.counts)) for plan in status.plans)
     for batch in status.batches:
         yield f"  batch {batch.name}: {len(batch.joined)} of {len(batch.members)} joined, priority {batch.priority}"
-    working = [task for task in status.tasks if task.status in ("running", "verifying", "landing")]
+    working = [task for task in status.tasks if task.status in ("running", "verifying", "landing", "parked")]
     if shown := status.tasks if every_task else working[: status.slots.total + _MOST_LISTED]:
         yield from ("", "Tasks" if every_task else "At work")
         yield from table(
             (task.id, task.status, task.reason or "", one_line(task.detail or task.title, 80))
             for task in shown
         )
-    if needs := list(_needs(status.tasks)):
-        yield from ("", "Needs you", *needs)
+    if lines := list(needs(status.tasks)):
+        yield from ("", "Needs you", *lines)
 
 
-def _needs(tasks: Sequence[TaskView]) -> Iterator[str]:
+def needs(tasks: Sequence[TaskView]) -> Iterator[str]:
     needs = needs_of(tasks)
     for need in needs[:_MOST_LISTED]:
         detail = f": {one_line(need.detail, 300)}" if need.detail else ""
@@ -165,12 +165,18 @@ def outcome_page(outcome: Outcome) -> Iterator[str]:
     for plan in status.plans:
         yield f"{plan.name}: {_counts(plan.counts)} on {plan.target}"
     yield f"{'Stopped' if outcome.exit_code == 130 else 'Ended'} after {duration(outcome.seconds)}{cost}"
+    if not outcome.is_over and status.slots.busy:
+        yield f"{counted(status.slots.busy, 'attempt')} left running, for the next run to take up."
     for evidence, meaning in _WEAK.items():
         if weak := [task.id for task in status.tasks if task.evidence == evidence]:
             yield f"Done with {meaning}: {_some(weak, _MOST_LISTED)}"
-    if needs := list(_needs(status.tasks)):
-        yield from ("Needs you:", *needs)
+    if lines := list(needs(status.tasks)):
+        yield from ("Needs you:", *lines)
     landed = {task.id.partition("/")[0] for task in status.tasks if task.commit}
-    own = [plan.name for plan in status.plans if plan.name in landed and plan.target != plan.forked_from]
+    own = [
+        plan.name
+        for plan in status.plans
+        if plan.name in landed and plan.target != plan.forked_from and not plan.pr
+    ]
     take = "      Take the work: " + "; ".join(f"towpath merge {name}" for name in own) if own else ""
     yield f"Read: towpath report{take}"

@@ -49,6 +49,11 @@ def _submitting(function: F) -> F:
             help="Gate only on new failures until the suite is green.",
         ),
         click.option("--review/--no-review", default=None, help="Have each change reviewed."),
+        click.option("--pr/--no-pr", default=None, help="Open a pull request for each issue, batch or plan."),
+        click.option("--issues", metavar="101,105..109", help="Submit these issues, as the plan issues."),
+        click.option(
+            "--anchor", type=click.IntRange(1), metavar="ISSUE", help="The issue that stands for the batch."
+        ),
         click.option("--budget", type=float, metavar="USD", help="Spend no more than this on the plan."),
         click.option("--hold", is_flag=True, default=None, help="Start nothing until it is approved."),
         click.option("--batch", metavar="NAME", help="Land the tasks together, in this batch."),
@@ -107,11 +112,26 @@ def watching(
         yield view.event
 
 
-def _run(where: towpath.Project, files: Sequence[str], as_json: bool, **arguments: Any) -> int:
+def _run(
+    where: towpath.Project,
+    files: Sequence[str],
+    as_json: bool,
+    take_over: str | None = None,
+    **arguments: Any,
+) -> int:
     narrator = _Narrator(as_json)
-    with watching(where, as_json, at_once=not files) as on_event:
-        outcome = where.run(*files, on_submit=narrator.receipt, on_event=on_event, **arguments)
-    narrator.lines(("", *pages.outcome_page(outcome)))
+    is_idle = not files and not arguments.get("issues") and not arguments.get("detach")
+    with watching(where, as_json, at_once=is_idle) as on_event:
+        if take_over:
+            outcome = where.take_over(take_over, on_event=on_event)
+        else:
+            outcome = where.run(
+                *files, on_submit=narrator.receipt, on_event=on_event, may_restart=True, **arguments
+            )
+    if outcome.successor:
+        sys.stdout.flush()
+        os.execv(outcome.successor[0], [*outcome.successor, *["--json"] * as_json])
+    narrator.lines(("", *(outcome.notes or pages.outcome_page(outcome))))
     if as_json:
         print_json(outcome.status)
     return outcome.exit_code
@@ -123,6 +143,12 @@ def _run(where: towpath.Project, files: Sequence[str], as_json: bool, **argument
 @click.option("--slots", type=int, metavar="N", help="How many attempts may run at once.")
 @click.option("--until", metavar="07:00", help="Start no attempt later than this.")
 @click.option("--no-preflight", is_flag=True, help="Do not run set-up and the suite on the base first.")
+@click.option("--watch", is_flag=True, help="Never end, and take labelled issues and the inbox as they come.")
+@click.option(
+    "--once", is_flag=True, help="For cron: act on what has happened, and leave the agents running."
+)
+@click.option("--detach", is_flag=True, help="Go on in the background.")
+@click.option("--take-over", hidden=True)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before a new plan's first run.")
 @reporting
 def run(files: tuple[str, ...], no_preflight: bool, yes: bool, as_json: bool, **arguments: Any) -> int:
@@ -174,4 +200,20 @@ def demo(as_json: bool) -> int:
     return exit_code
 
 
-COMMANDS = (demo, run, add)
+@click.command(
+    epilog="Example: towpath service -- --pr --review", context_settings={"ignore_unknown_options": True}
+)
+@click.argument("arguments", metavar="[-- FLAGS OF RUN]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--launchd/--systemd", default=None, help="The kind of unit, if not this system's.")
+@reporting
+def service(arguments: tuple[str, ...], launchd: bool | None, as_json: bool) -> None:
+    """Print a systemd or launchd unit that keeps `run --watch` going."""
+    run.make_context("towpath run", list(arguments))
+    unit = project().service(*arguments, launchd=launchd)
+    if as_json:
+        print_json({"unit": unit})
+    else:
+        say(unit.rstrip())
+
+
+COMMANDS = (demo, run, add, service)

@@ -124,6 +124,8 @@ def read_before_dispatch(state: State, slot: Slot, task: Task) -> bool:
 def on_read(state: State, slot: Slot, result: Result) -> None:
     task = slots.tasks_of(state, slot)[0]
     number = task.spec.issue or 0
+    if slot.interrupted:
+        return
     if isinstance(result, Polled):
         link.on_answer(state)
         refusal = result.refusals.get(number)

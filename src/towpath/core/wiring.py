@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from towpath.core import cycles, graph, issues, lanes, lookup, routing, wording
+from towpath.core.config import Config
 from towpath.core.errors import PlanError, UsageError
 from towpath.core.events import Submission
 from towpath.core.plan import TaskSpec, Tier
 from towpath.core.status import Status
-from towpath.core.tasks import BatchBy, Task, group_node
+from towpath.core.tasks import BatchBy, Options, Task, group_node
 
 if TYPE_CHECKING:
     from towpath.core.state import State
@@ -40,7 +41,7 @@ def is_revived(task: Task, spec: TaskSpec) -> bool:
 
 def wire(state: State, submission: Submission) -> dict[str, Task]:
     """The plan's tasks as they would be, each with the batch that it is to be in."""
-    _check_agents(state, submission)
+    check_agents(state.config, submission.options)
     plan = submission.plan.name
     old = {task.key: task for task in state.census.with_status(*Status, plan=plan)}
     tasks = {
@@ -87,8 +88,7 @@ def _arrows(cycle: list[str]) -> str:
     return " -> ".join(cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]])
 
 
-def _check_agents(state: State, submission: Submission) -> None:
-    config, options = state.config, submission.options
+def check_agents(config: Config, options: Options) -> None:
     if not routing.pool(config, options, options.tier or Tier.MID):
         raise UsageError(
             "No agent is named, and towpath starts none that you have not named.\n"

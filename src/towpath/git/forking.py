@@ -25,19 +25,24 @@ class Footing(Struct, frozen=True):
     fork: Fork
 
 
-def find_footing(repository: Repository, target: str, *, is_own: bool, stored: Fork | None) -> Footing:
-    """A plan's own branch is forked afresh if it has been merged, or if nothing has landed on it."""
-    head = repository.head()
+def find_footing(
+    repository: Repository, target: str, *, is_own: bool, stored: Fork | None, start: Fork | None = None
+) -> Footing:
+    """A plan's own branch is forked afresh if it has been merged, or if nothing has landed on it.
+
+    It is forked from `start`, or else from HEAD.
+    """
+    here = start or Fork(repository.head(), repository.current_branch())
+    head = here.commit
     branches = repository.branches()
     tip, checkout = branches.get(target, (None, None))
-    here = Fork(head, repository.current_branch())
     if tip is None:
         _check_name(repository, target, branches)
         return Footing(target, None, head, here)
     if (
         is_own
         and checkout is None
-        and ((stored and stored.commit == tip) or _is_merged(repository, tip, head))
+        and ((stored and stored.commit == tip) or is_merged(repository, tip, head))
     ):
         return Footing(target, tip, head, here)
     if stored:
@@ -77,7 +82,7 @@ def save_files(repository: Repository, plan: str, paths: list[str]) -> Layer | N
     return Layer(head, snapshot)
 
 
-def _is_merged(repository: Repository, tip: str, head: str) -> bool:
+def is_merged(repository: Repository, tip: str, head: str) -> bool:
     if repository.holds(head, tip):
         return True
     base = repository.git.maybe("merge-base", tip, head)

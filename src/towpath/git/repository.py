@@ -6,7 +6,8 @@ import re
 import threading
 from pathlib import Path
 
-from towpath.core.changes import TASK_TRAILER, TITLE_TRAILER
+from towpath.core import targets
+from towpath.core.changes import REVERTS_TRAILER, TASK_TRAILER, TITLE_TRAILER
 from towpath.core.errors import UsageError
 from towpath.git.command import Git, GitError
 
@@ -64,7 +65,7 @@ class Repository:
         return ref and ref.removeprefix("refs/heads/")
 
     def tip(self, branch: str) -> str | None:
-        return self.git.maybe("rev-parse", "--quiet", "--verify", f"refs/heads/{branch}^{{commit}}")
+        return self.git.maybe("rev-parse", "--quiet", "--verify", f"{targets.ref_of(branch)}^{{commit}}")
 
     def holds(self, commit: str, ancestor: str) -> bool:
         if commit == ancestor:
@@ -94,15 +95,18 @@ class Repository:
         self.git.run("update-ref", "-m", f"towpath: {why}", f"refs/heads/{branch}", commit, old or "")
 
     def landed_tasks(self, commit: str, plan: str) -> dict[tuple[str, str], str]:
-        """The newest commit for each task id and title hash of a plan, in this history."""
-        marker = f"{TASK_TRAILER}: {plan}/"
-        fields = self.git.fields(
-            "log", "-z", "--format=%H%n%B", "--fixed-strings", f"--grep={marker}", commit, "--"
-        )
-        pattern = re.compile(rf"^{re.escape(marker)}(\S+)\n{TITLE_TRAILER}: (\w+)$", re.MULTILINE)
-        return {
-            found: entry.partition("\n")[0] for entry in reversed(fields) for found in pattern.findall(entry)
-        }
+        """The newest commit for each task id and title hash of a plan, in this history, unless it was reverted."""
+        landed, reverted = (f"{trailer}: {plan}/" for trailer in (TASK_TRAILER, REVERTS_TRAILER))
+        log = ("log", "-z", "--topo-order", "--reverse", "--format=%H%n%B", "--fixed-strings")
+        pattern = rf"^(?:{re.escape(landed)}(\S+)\n{TITLE_TRAILER}: (\w+)|{re.escape(reverted)}(\S+))$"
+        found: dict[str, dict[str, str]] = {}
+        for entry in self.git.fields(*log, f"--grep={landed}", f"--grep={reverted}", commit, "--"):
+            for id, title, undone in re.findall(pattern, entry, re.MULTILINE):
+                if undone:
+                    found.pop(undone, None)
+                else:
+                    found.setdefault(id, {})[title] = entry.partition("\n")[0]
+        return {(id, title): commit for id, titles in found.items() for title, commit in titles.items()}
 
     def uncommitted(self) -> list[str]:
         """The tracked files that differ from HEAD."""

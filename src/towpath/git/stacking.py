@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -45,11 +45,17 @@ def signs_commits(git: Git) -> bool:
     return git.maybe("config", "--type=bool", "commit.gpgSign") == "true"
 
 
-def commit(git: Git, tree: str, parent: str, message: str, at: int, *, sign: bool) -> str:
+def commit(git: Git, tree: str, parents: Sequence[str], message: str, at: int, *, sign: bool) -> str:
     """A commit that may land. Its date is given, so stacking again gives the same commit and needs no new test."""
     dated = git.with_env(GIT_AUTHOR_DATE=f"@{at}", GIT_COMMITTER_DATE=f"@{at}")
     signing = "-S" if sign else "--no-gpg-sign"
-    return dated.text("commit-tree", signing, "-p", parent, f"{tree}^{{tree}}", input=message.encode())
+    return dated.text(
+        "commit-tree",
+        signing,
+        *(word for parent in parents for word in ("-p", parent)),
+        f"{tree}^{{tree}}",
+        input=message.encode(),
+    )
 
 
 def dated_tip(git: Git, revision: str) -> tuple[str, int] | None:

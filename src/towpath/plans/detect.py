@@ -39,11 +39,15 @@ def _json_kind(reading: Reading) -> str:
     top = reading.json.value
     if isinstance(top, list):
         keys = _keys_in(top)
+        if "issue" in keys:
+            return "manifest"
         if "issue_type" in keys:
             return "beads"
         return "prd" if keys & {"passes", "complete", "acceptanceCriteria"} else "json"
     if not isinstance(top, dict):
         return "json"
+    if "entries" in top:
+        return "manifest"
     if "userStories" in top:
         return "prd"
     if isinstance(top.get("tasks"), list):

@@ -82,6 +82,7 @@ class Reading:
     source: Source
     name: str
     tag: str | None = None
+    auto: bool = False
     context: str = ""
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Names that are not ids but may stand in `after`, such as a parent's number."""

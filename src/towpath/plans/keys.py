@@ -88,6 +88,9 @@ def _sha256(node: Node) -> str:
     return node.string().lower()
 
 
+AUTO: dict[str, Reader] = {"auto": Node.boolean, "autoDispatch": Node.boolean}
+"""How a whole plan opts in to starting from the inbox."""
+
 KEYS: dict[str, Reader] = {
     "id": task_id,
     "after": _references,

@@ -10,12 +10,24 @@ from towpath.plans.detect import data_kind, markdown_kind
 from towpath.plans.draft import Draft, Pace, Reading
 from towpath.plans.files import documents, mentions
 from towpath.plans.fold import fold
-from towpath.plans.formats import beads, kiro, markdown, native, openspec, prd, sections, speckit, taskmaster
+from towpath.plans.formats import (
+    beads,
+    kiro,
+    manifest,
+    markdown,
+    native,
+    openspec,
+    prd,
+    sections,
+    speckit,
+    taskmaster,
+)
 from towpath.plans.graph import drop_contradictions, refuse_cycles
 from towpath.plans.ids import assign_ids, resolve_references
 from towpath.plans.names import name_of
 from towpath.plans.order import order_by_position
 from towpath.plans.page import Block, read_blocks
+from towpath.plans.page.prepare import opts_in
 from towpath.plans.tests_first import tie_tests
 from towpath.plans.waves import arrange_in_waves
 from towpath.text import did_you_mean, quote, read_source
@@ -41,6 +53,7 @@ _FORMATS = {
     "taskmaster": _Format(),
     "beads": _Format(),
     "prd": _Format(),
+    "manifest": _Format(ours=True),
 }
 _PAGE_READERS: dict[str, Callable[[list[Block], Reading], list[Draft]]] = {
     "markdown": markdown.read,
@@ -55,6 +68,7 @@ _DATA_READERS: dict[str, Callable[[Reading], list[Draft]]] = {
     "taskmaster": taskmaster.read,
     "beads": beads.read,
     "prd": prd.read,
+    "manifest": manifest.read,
 }
 
 KINDS = tuple(_FORMATS)
@@ -85,6 +99,7 @@ def read_plan(
 
     kind = format or data_kind(reading)
     blocks = [] if kind in _DATA_READERS else read_blocks(reading)
+    reading.auto = bool(blocks) and opts_in(reading.source.text)
     kind = kind or markdown_kind(blocks, reading)
     _check_flags(kind, reading, unit, in_order)
     drafts = _DATA_READERS[kind](reading) if kind in _DATA_READERS else _PAGE_READERS[kind](blocks, reading)
@@ -133,6 +148,7 @@ def _plan(kind: str, drafts: list[Draft], reading: Reading, *, folded: bool, in_
         kind=kind,
         tasks=tuple(draft.spec for draft in drafts),
         warnings=reading.warnings,
+        auto=reading.auto,
         context=reading.context,
         group_context=group_context,
         documents=documents(reading.path, form.documents),

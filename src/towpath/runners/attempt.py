@@ -31,6 +31,7 @@ async def run_attempt(
         tell(Spawned(pid=pid, argv=tuple(record.argv), model=record.model))
         environment = host.environment(host.worktree(effect.worktree)) | effect.agent.env
         output = _Output(job, agents.Reader(effect.agent, environment), tell)
+        host.readers[job.id] = output.read_all
         stop_signal = agents.stop_signal(effect.agent.kind)
         ending = await job.follow(stop, grace=host.grace, stop_signal=stop_signal, on_output=output.catch_up)
     except agents.CannotLaunch as error:
@@ -39,9 +40,10 @@ async def run_attempt(
         return _not_launched(Failure(FailureKind.AUTH, str(error)))
     finally:
         host.ports.give_back(job.id)
+        host.readers.pop(job.id, None)
 
     stopped = ending.halt is not None
-    transcript, usage = await asyncio.to_thread(output.finish, ending.code, stopped)
+    transcript, usage = await output.finish(ending.code, stopped)
     flooded = ending.halt is Halt.FLOOD
     return Exited(
         code=ending.code,
@@ -53,8 +55,11 @@ async def run_attempt(
     )
 
 
-def look(host: Host, effect: Look) -> Seen:
-    work = snapshot.digest(host.worktree(effect.worktree), effect.start)
+async def look(host: Host, effect: Look) -> Seen:
+    work = await asyncio.to_thread(snapshot.digest, host.worktree(effect.worktree), effect.start)
+    # A phase that it announced while nobody was reading is progress too, so the core hears of that first.
+    if read_all := host.readers.get(effect.attempt):
+        await read_all()
     return Seen(work=work, output=host.job(effect.attempt).output_size())
 
 
@@ -104,19 +109,30 @@ class _Output:
         self._feeds = {job.stdout: reader.feed, job.stderr: reader.feed_errors}
         self._offsets = dict.fromkeys(self._feeds, 0)
         self._told = Transcript()
+        self._reading, self._is_finished = asyncio.Lock(), False
+
+    async def read_all(self) -> None:
+        while await self.catch_up():
+            pass
 
     async def catch_up(self) -> bool:
         """Read on, and say whether there is more. A backlog is history, and is not passed on."""
-        if await asyncio.to_thread(self._read):
-            return True
-        transcript = self._reader.transcript
+        async with self._reading:
+            if self._is_finished or await asyncio.to_thread(self._read):
+                return not self._is_finished
+            transcript = self._reader.transcript
         gist = replace(transcript, last_message=None)
         if gist != self._told:
             self._told = gist
             self._tell(Observed(transcript=transcript))
         return False
 
-    def finish(self, code: int | None, stopped: bool) -> tuple[Transcript, Usage]:
+    async def finish(self, code: int | None, stopped: bool) -> tuple[Transcript, Usage]:
+        async with self._reading:
+            self._is_finished = True
+            return await asyncio.to_thread(self._finish, code, stopped)
+
+    def _finish(self, code: int | None, stopped: bool) -> tuple[Transcript, Usage]:
         # A process that escaped the sweep may write on for ever, so the end is fixed before the reading begins.
         ends = {path: min(path.stat().st_size, MAX_OUTPUT_BYTES) for path in self._feeds if path.exists()}
         while any(self._offsets[path] < end for path, end in ends.items()) and self._read():

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from towpath.core.config import Config
+from towpath.forges import token_variables
 from towpath.git.command import unlocated_environ
 from towpath.git.repository import REPOSITORY_VARIABLE, Repository
 from towpath.git.worktree import Worktree
@@ -21,6 +22,7 @@ _OF_ONE_JOB = (
     "TOWPATH_GENERATION",
     "TOWPATH_ATTEMPT",
 )
+_SHORTEST_TOKEN = 8
 _USERS_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "UV_SYSTEM_PYTHON", "PIP_USER")
 
 
@@ -31,6 +33,8 @@ def find_job(repository: Repository, id: str) -> Job:
 class Host:
     def __init__(self, repository: Repository, config: Callable[[], Config], editable: Editable) -> None:
         self.repository, self.ports = repository, Ports()
+        self.readers: dict[str, Callable[[], Awaitable[None]]] = {}
+        """For each running attempt, how to bring what is known of its output up to date."""
         self._config, self._editable = config, editable
 
     @property
@@ -40,12 +44,20 @@ class Host:
     def job(self, id: str) -> Job:
         return find_job(self.repository, id)
 
+    def is_at_work(self, attempt: str) -> bool:
+        return self.job(attempt).is_alive()
+
     def worktree(self, name: str) -> Worktree:
         return Worktree(self.repository, name)
 
     def environment(self, worktree: Worktree, *, installs: bool = False) -> dict[str, str]:
         """With `installs`, the user's own Python environment is out of reach."""
-        env = {name: value for name, value in unlocated_environ().items() if name not in _OF_ONE_JOB}
+        inherited, secrets = unlocated_environ(), token_variables(self.config.forge)
+        tokens = {inherited[name] for name in secrets if len(inherited.get(name, "")) >= _SHORTEST_TOKEN}
+        withheld = secrets.union(_OF_ONE_JOB)
+        env = {
+            name: value for name, value in inherited.items() if name not in withheld and value not in tokens
+        }
         env[REPOSITORY_VARIABLE] = str(self.repository.common_dir)
         path = env.get("PATH", os.defpath).split(os.pathsep)
         if installs:

@@ -1,6 +1,7 @@
 """Keeping checks off the user's checkout when their Python has an editable install of it."""
 
 import os
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,9 @@ from msgspec import Struct
 
 from towpath.core.errors import UsageError
 
+_MAKES_ENVIRONMENT = re.compile(
+    r"venv|virtualenv|\b(uv|poetry|pdm|hatch|pipenv|tox|conda|pixi|make)\b|\.sh\b"
+)
 SETUP = "python3 -m venv .venv && .venv/bin/pip install -e ."
 
 # This runs in the user's Python, which may be older than towpath's.
@@ -52,8 +56,9 @@ class Editable(Struct, frozen=True):
     problem: str | None = None
     """Why putting the worktree's own first would not be enough."""
 
-    def refuse(self) -> None:
-        if self.problem:
+    def refuse(self, setup: str | None) -> None:
+        """Unless set-up looks as if it gives each worktree a Python environment of its own."""
+        if self.problem and not _MAKES_ENVIRONMENT.search(setup or ""):
             raise UsageError(
                 f"{self.problem}, so checks would test your checkout and not the agent's work.\n"
                 f'  Fix: give each worktree its own environment in towpath.toml:\n    [worktree]\n    setup = "{SETUP}"'

@@ -7,20 +7,25 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from towpath.core import wording
-from towpath.core.effects import Prepare, Prepared, Remove, Removed, SetupFailed
+from towpath.core.effects import Prepare, Prepared, Remove, Removed, SetupFailed, TargetDirty
 from towpath.core.plan import Input
 from towpath.core.transcript import EVIDENCE_BYTES
 from towpath.git import furnishing, stacking, target, trees
-from towpath.git.command import GitError, printable
+from towpath.git.command import printable
 from towpath.git.furnishing import Furnishing
 from towpath.git.worktree import Worktree
 from towpath.runners.check import describe
 from towpath.runners.host import Host
 
 
-async def prepare(host: Host, id: str, effect: Prepare, stop: asyncio.Event) -> Prepared | SetupFailed:
+async def prepare(
+    host: Host, id: str, effect: Prepare, stop: asyncio.Event
+) -> Prepared | SetupFailed | TargetDirty:
     worktree, settings = host.worktree(effect.worktree), host.config.worktree
-    prepared, notes = await asyncio.to_thread(_reset, host, worktree, id, effect)
+    reset = await asyncio.to_thread(_reset, host, worktree, id, effect)
+    if isinstance(reset, TargetDirty):
+        return reset
+    prepared, notes = reset
     if notes.before_setup and settings.setup:
         if failed := await run_tool(host, id, settings.setup, worktree, stop):
             return failed
@@ -68,7 +73,9 @@ async def remove(host: Host, id: str, effect: Remove, stop: asyncio.Event) -> Re
     return Removed(teardown_error=wording.last_line(failed.output) if failed else None)
 
 
-def _reset(host: Host, worktree: Worktree, id: str, effect: Prepare) -> tuple[Prepared, Furnishing]:
+def _reset(
+    host: Host, worktree: Worktree, id: str, effect: Prepare
+) -> tuple[Prepared, Furnishing] | TargetDirty:
     with worktree.locked() as git:
         notes = furnishing.read(worktree)
         if notes.effect == id and notes.prepared and worktree.path.is_dir():
@@ -76,7 +83,7 @@ def _reset(host: Host, worktree: Worktree, id: str, effect: Prepare) -> tuple[Pr
         repository = host.repository
         base = effect.onto or repository.tip(effect.target)
         if base is None:
-            raise GitError(target.missing(effect.target, None).why)
+            return target.missing(effect.target, None)
         merge = stacking.replay(repository.git, effect.layers, base, host.config.land)
         is_commit = not effect.layers or [layer.base for layer in effect.layers] == [base]
         start = merge.tree if is_commit else trees.carrier(repository.git, merge.tree, base)

@@ -4,26 +4,35 @@ import asyncio
 import errno
 import os
 from collections.abc import Callable
+from typing import Any
 
 from towpath.core import effects as fx
+from towpath.core import targets
 from towpath.core.effects import Broke, Pending, Progress, Result
 from towpath.git import snapshot, target
 from towpath.git.command import GitError, printable
 from towpath.runners import attempt, check, processes, workspace
 from towpath.runners.host import Host
 from towpath.store.store import disk_full
-from towpath.supervisor import bugs
+from towpath.supervisor import bugs, forge
+from towpath.supervisor.background import in_background
+from towpath.supervisor.connection import Connection
 from towpath.supervisor.stacking import stack
 
+_FETCH_WITHIN = 60.0
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 async def perform(
-    host: Host, pending: Pending, stop: asyncio.Event, tell: Callable[[Progress], None]
+    host: Host,
+    connection: Connection,
+    pending: Pending,
+    stop: asyncio.Event,
+    tell: Callable[[Progress], None],
 ) -> Result:
     """Only a full disk raises. That is no task's fault, so its effect stays pending for the next run."""
     try:
-        return await _perform(host, pending, stop, tell)
+        return await _perform(host, connection, pending, stop, tell)
     except Exception as error:
         text = printable(str(error))
         if any(os.strerror(number) in text for number in _FULL):
@@ -39,16 +48,22 @@ async def perform(
 
 
 async def _perform(
-    host: Host, pending: Pending, stop: asyncio.Event, tell: Callable[[Progress], None]
+    host: Host,
+    connection: Connection,
+    pending: Pending,
+    stop: asyncio.Event,
+    tell: Callable[[Progress], None],
 ) -> Result:
     id, effect = pending.id, pending.effect
+    if isinstance(effect, fx.Prepare | fx.Stack) and effect.onto is None and targets.is_remote(effect.target):
+        await _refresh(connection, effect.target, stop)
     match effect:
         case fx.Prepare():
             return await workspace.prepare(host, id, effect, stop)
         case fx.RunAttempt():
             return await attempt.run_attempt(host, effect, stop, tell)
         case fx.Look():
-            return await asyncio.to_thread(attempt.look, host, effect)
+            return await attempt.look(host, effect)
         case fx.Save():
             return await asyncio.to_thread(snapshot.save, host.worktree(effect.worktree), effect, id)
         case fx.RunCheck():
@@ -59,3 +74,27 @@ async def _perform(
             return await asyncio.to_thread(target.land, host.repository, effect)
         case fx.Remove():
             return await workspace.remove(host, id, effect, stop)
+        case fx.Publish() | fx.Poll() | fx.Merge() | fx.Conclude() | fx.Comment():
+            answer = in_background(lambda: forge.perform(connection, effect))
+            return (
+                answer.result()
+                if await _before_stop(answer, stop, None)
+                else fx.NoAnswer(detail="it was stopped")
+            )
+
+
+async def _refresh(connection: Connection, target: str, stop: asyncio.Event) -> None:
+    fetch = in_background(lambda: forge.refresh(connection, target))
+    if await _before_stop(fetch, stop, _FETCH_WITHIN):
+        fetch.result()
+
+
+async def _before_stop(work: asyncio.Future[Any], stop: asyncio.Event, seconds: float | None) -> bool:
+    """Wait for work on the network, and say whether it ended before it was called off."""
+    stopped = asyncio.ensure_future(stop.wait())
+    try:
+        await asyncio.wait([work, stopped], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return work.done()
+    finally:
+        stopped.cancel()
+        work.cancel()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
-from towpath.core.effects import Progress, Result
+from towpath.core.effects import Progress, Result, RunAttempt
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply
 from towpath.core.state import Output
@@ -14,6 +14,7 @@ from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
 from towpath.store.store import Store, StoreError, now
 from towpath.supervisor import bugs
+from towpath.supervisor.connection import Connection
 from towpath.supervisor.effects import perform
 
 
@@ -24,6 +25,7 @@ class Engine:
         """Why it cannot go on. From then on nothing is committed, and the jobs are left to the next run."""
         self._store = store
         self._host = Host(repository, lambda: self.state.config, editable)
+        self._connection = Connection(repository, lambda: self.state.config.forge)
         self._flights: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._stepped = asyncio.Event()
         self._subject: str | None = None
@@ -31,6 +33,16 @@ class Engine:
     @property
     def is_busy(self) -> bool:
         return bool(self._flights)
+
+    def only_agents_are_busy(self) -> bool:
+        """Whether all that is pending is an agent at work, which needs no supervisor until it ends."""
+        return all(
+            isinstance(pending.effect, RunAttempt)
+            and not pending.stop
+            and self.state.attempts[pending.name].spawned
+            and self._host.is_at_work(pending.id)
+            for pending in self.state.pending.values()
+        )
 
     def apply(self, event: AnyEvent) -> Reply:
         """One step. If it raises, the state is as it was."""
@@ -103,7 +115,9 @@ class Engine:
     async def _fly(self, id: str, stop: asyncio.Event) -> None:
         try:
             if pending := self.state.pending.get(id):
-                self._hear(id, await perform(self._host, pending, stop, partial(self._hear, id)))
+                self._hear(
+                    id, await perform(self._host, self._connection, pending, stop, partial(self._hear, id))
+                )
         except StoreError as error:
             self._fail(error)
         except Exception as error:  # noqa: BLE001 - with no result, the run would wait for this effect for ever

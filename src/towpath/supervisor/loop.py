@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,12 +21,14 @@ from towpath.core.config import MAX_SLOTS, Config
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import Command, Configure, LookAgain, Reply, Run, Start, Stop, Tick, Warn
 from towpath.core.mode import Mode
+from towpath.core.version import VERSION
 from towpath.git.repository import Repository
 from towpath.runners.python_path import Editable
 from towpath.store.store import Store
 from towpath.supervisor import bugs, channel
 from towpath.supervisor.channel import AtRest, Request, Response
 from towpath.supervisor.engine import Engine
+from towpath.supervisor.upgrades import Upgrades
 from towpath.supervisor.wakefulness import Wakefulness
 
 T = TypeVar("T")
@@ -37,6 +40,13 @@ _LOOK_AT_CONFIG = 1.0
 class ConfigSource(Struct, frozen=True):
     files: Sequence[Path]
     load: Callable[[], Config]
+
+
+class Ending(Enum):
+    AT_REST = auto()
+    STOPPED = auto()
+    OUTDATED = auto()
+    """It has left its jobs running, for a newer towpath to adopt."""
 
 
 def apply_alone(repository: Repository, commands: Sequence[Command]) -> Reply:
@@ -55,10 +65,12 @@ def apply_alone(repository: Repository, commands: Sequence[Command]) -> Reply:
     return _with_engine(repository, Editable(), work)
 
 
-def supervise(repository: Repository, source: ConfigSource, run: Run, editable: Editable) -> bool:
-    """With the lock held. Says whether it was stopped."""
+def supervise(
+    repository: Repository, source: ConfigSource, run: Run, editable: Editable, *, may_restart: bool = False
+) -> Ending:
+    """With the lock held."""
     return _with_engine(
-        repository, editable, lambda engine: _Supervisor(repository, engine, source).serve(run)
+        repository, editable, lambda engine: _Supervisor(repository, engine, source, may_restart).serve(run)
     )
 
 
@@ -113,16 +125,19 @@ def _stopping_on_signals(engine: Engine) -> Iterator[None]:
 
 
 class _Supervisor:
-    def __init__(self, repository: Repository, engine: Engine, source: ConfigSource) -> None:
+    def __init__(
+        self, repository: Repository, engine: Engine, source: ConfigSource, may_restart: bool
+    ) -> None:
+        self._upgrades, self._may_restart, self._is_outdated = Upgrades(), may_restart, False
         self._repository, self._engine, self._source = repository, engine, source
         self._stamps = self._config_stamps()
         self._clients: set[asyncio.Task[Any]] = set()
 
-    async def serve(self, run: Run) -> bool:
+    async def serve(self, run: Run) -> Ending:
         with _stopping_on_signals(self._engine):
             return await self._serve(run)
 
-    async def _serve(self, run: Run) -> bool:
+    async def _serve(self, run: Run) -> Ending:
         engine, path = self._engine, channel.socket_path(self._repository)
         engine.apply(Start(mode=Mode.OFF, pid=os.getpid()))
         engine.apply(Configure(config=self._source.load()))
@@ -133,7 +148,7 @@ class _Supervisor:
         server, wakefulness = await self._listen(path), Wakefulness()
         try:
             engine.take_up(list(engine.state.pending.rows))
-            while not self._is_over():
+            while not self._is_over(run):
                 wakefulness.hold(engine.is_busy)
                 await self._wait()
                 if not path.exists():  # Something has cleaned /tmp, and no command could get through.
@@ -146,7 +161,9 @@ class _Supervisor:
         # A request that comes from now on finds nobody there, and its sender takes the lock in turn.
         for client in self._clients:
             client.cancel()
-        return engine.state.control.mode is not Mode.RUNNING
+        if engine.state.control.mode is not Mode.RUNNING:
+            return Ending.STOPPED
+        return Ending.OUTDATED if self._is_outdated else Ending.AT_REST
 
     async def _listen(self, path: Path) -> asyncio.Server:
         channel.make_socket_folder(self._repository)
@@ -155,23 +172,42 @@ class _Supervisor:
         path.chmod(0o600)
         return server
 
-    def _is_over(self) -> bool:
-        engine = self._engine
-        if engine.failure or engine.state.control.mode is Mode.OFF:
+    def _is_over(self, run: Run) -> bool:
+        engine, control = self._engine, self._engine.state.control
+        if engine.failure or control.mode is Mode.OFF:
             return True
-        if not explain.is_at_rest(engine.state):
+        if control.mode is not Mode.RUNNING:
+            return explain.is_at_rest(engine.state)
+        if self._is_outdated or (run.once and engine.only_agents_are_busy()):
+            return True
+        if run.only:
+            return explain.is_at_rest(engine.state, run.only)
+        if run.watch or not explain.is_at_rest(engine.state):
             return False
-        if engine.state.control.mode is Mode.RUNNING and not engine.state.control.looked_again:
+        if not control.looked_again:
             self._reload_config()
             engine.notify(LookAgain())
-            return self._is_over()
+            return self._is_over(run)
         return True
+
+    def _look_for_upgrade(self) -> None:
+        if version := self._upgrades.news():
+            self._is_outdated = self._may_restart and self._engine.state.config.auto_restart
+            advice = (
+                "it takes over now"
+                if self._is_outdated
+                else "to use it: towpath stop --keep-jobs, and run again"
+            )
+            self._engine.notify(
+                Warn(detail=f"towpath {version} is installed, and this is {VERSION}; {advice}")
+            )
 
     async def _wait(self) -> None:
         engine = self._engine
         due = engine.state.timers.next()
         await engine.next_step(_LOOK_AT_CONFIG if due is None else min(_LOOK_AT_CONFIG, due - time.time()))
         self._reload_config()
+        self._look_for_upgrade()
         if (due := engine.state.timers.next()) is not None and due <= time.time():
             engine.notify(Tick())
 

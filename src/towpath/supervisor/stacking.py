@@ -1,11 +1,13 @@
 """Carrying out `Stack`."""
 
 import asyncio
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from towpath.core import targets, wording
 from towpath.core.changes import Car
-from towpath.core.effects import Conflict, Prepare, Prepared, Stack, Stacked, TargetDirty
+from towpath.core.effects import Conflict, Prepare, Prepared, SetupFailed, Stack, Stacked, TargetDirty
 from towpath.git import furnishing, stacking, target, trees
 from towpath.git.command import printable
 from towpath.git.stacking import Merge
@@ -17,7 +19,7 @@ from towpath.runners.host import Host
 async def stack(host: Host, id: str, effect: Stack, stop: asyncio.Event) -> Stacked | TargetDirty:
     repository, git, rules = host.repository, host.repository.git, host.config.land
     found, sign = await asyncio.gather(
-        asyncio.to_thread(stacking.dated_tip, git, effect.onto or f"refs/heads/{effect.target}"),
+        asyncio.to_thread(stacking.dated_tip, git, effect.onto or targets.ref_of(effect.target)),
         asyncio.to_thread(stacking.signs_commits, git),
     )
     if found is None:
@@ -28,18 +30,31 @@ async def stack(host: Host, id: str, effect: Stack, stop: asyncio.Event) -> Stac
     )
 
     tip = base
+    warnings: list[str] = []
     commits: list[str | Conflict] = []
     for number, car in enumerate(effect.cars):
         merge = await asyncio.to_thread(stacking.replay, git, car.layers, tip, rules)
         if merge.stale and not merge.conflicts:
-            merge = await _regenerate(host, f"{id}-{number}", effect, merge, tip, stop)
+            merge = await _regenerate(host, f"{id}-{number}", effect, merge, tip, stop, warnings.append)
         if merge.conflicts:
             commits.append(await asyncio.to_thread(_conflict, host, car, merge, base, tip))
             continue
         at = max(at, int(car.made_at))
-        tip = await asyncio.to_thread(stacking.commit, git, merge.tree, tip, car.message, at, sign=sign)
+        tip = await asyncio.to_thread(_commit, host, effect, car, merge.tree, tip, at, sign)
         commits.append(tip)
-    return Stacked(base=base, commits=tuple(commits), rewound=rewound)
+    return Stacked(base=base, commits=tuple(commits), rewound=rewound, warnings=tuple(warnings))
+
+
+def _commit(host: Host, effect: Stack, car: Car, tree: str, tip: str, at: int, sign: bool) -> str:
+    """A car that follows a commit keeps that history: by a fast-forward where it can, and else by a merge."""
+    repository, parents = host.repository, [tip]
+    if car.follows and repository.holds(car.follows, tip):
+        if not trees.differences(repository.git, car.follows, tree):
+            return car.follows
+        parents = [car.follows]
+    elif car.follows and not repository.holds(tip, car.follows):
+        parents = [car.follows, tip] if targets.is_remote(effect.target) else [tip, car.follows]
+    return stacking.commit(repository.git, tree, parents, car.message, at, sign=sign)
 
 
 def _conflict(host: Host, car: Car, merge: Merge, base: str, tip: str) -> Conflict:
@@ -50,7 +65,13 @@ def _conflict(host: Host, car: Car, merge: Merge, base: str, tip: str) -> Confli
 
 
 async def _regenerate(
-    host: Host, id: str, effect: Stack, merge: Merge, parent: str, stop: asyncio.Event
+    host: Host,
+    id: str,
+    effect: Stack,
+    merge: Merge,
+    parent: str,
+    stop: asyncio.Event,
+    warn: Callable[[str], None],
 ) -> Merge:
     """Have the user's commands write the generated files afresh. If they cannot, it is a conflict after all."""
     failed = replace(merge, conflicts=merge.stale)
@@ -62,7 +83,14 @@ async def _regenerate(
     ready = await workspace.prepare(
         host, id, Prepare(worktree=effect.worktree, target=effect.target, onto=commit), stop
     )
-    if not isinstance(ready, Prepared) or await workspace.regenerate(host, id, merge.stale, worktree, stop):
+    trouble = (
+        await workspace.regenerate(host, id, merge.stale, worktree, stop)
+        if isinstance(ready, Prepared)
+        else ready
+    )
+    if trouble:
+        why = wording.last_line(trouble.output) if isinstance(trouble, SetupFailed) else trouble.why
+        warn(f"{wording.some(merge.stale)} could not be regenerated: {why}")
         return failed
     return Merge(await asyncio.to_thread(_with_regenerated, worktree, merge))
 

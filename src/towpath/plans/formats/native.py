@@ -26,7 +26,8 @@ def read_toml(reading: Reading) -> list[Draft]:
 def _read(top: Node, reading: Reading) -> list[Draft]:
     if not isinstance(top.value, dict):
         raise top.error("this is not a plan", 'Write it like {"tasks": [{"id": "a", "title": "…"}]}.')
-    plan = top.fields({"name": keys.name, "context": Node.string, "tasks": Node.items})
+    plan = top.fields({"name": keys.name, "context": Node.string, "tasks": Node.items, **keys.AUTO})
+    reading.auto = any(plan.get(key) for key in keys.AUTO)
     reading.name = plan.get("name", reading.name)
     reading.context = plan.get("context", "")
     reading.check_size(len(plan.get("tasks", ())))

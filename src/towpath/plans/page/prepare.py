@@ -7,6 +7,7 @@ from towpath.plans.draft import Reading
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 _TYPED_BULLET = re.compile(r"^([ \t]*)[•◦▪‣●](?=[ \t])", re.MULTILINE)
+_AUTO = re.compile(r"(?:auto|autoDispatch)\s*[:=]\s*true\s*(?:#.*)?")
 _FRONT_MATTER_KEY = re.compile(r"[\w\"'-]+\s*[:=]")
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}+(?!.*`)|~{3,}+)(.*)")
 
@@ -17,6 +18,12 @@ def plain_lines(text: str) -> list[str]:
     lines = _TYPED_BULLET.sub(r"\1-", text).split("\n")
     end = _front_matter_end(lines)
     return [""] * end + lines[end:]
+
+
+def opts_in(text: str) -> bool:
+    """Whether its front matter lets it start from the inbox."""
+    lines = text.split("\n")
+    return any(map(_AUTO.fullmatch, lines[: _front_matter_end(lines)]))
 
 
 def _front_matter_end(lines: list[str]) -> int:

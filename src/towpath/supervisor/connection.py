@@ -1,0 +1,40 @@
+"""The forge and the remote behind it, connected when they are first needed."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+
+from towpath import forges
+from towpath.core import config
+from towpath.forges import Forge
+from towpath.git.remote import Remote, url_of
+from towpath.git.repository import Repository
+
+
+class Connection:
+    def __init__(self, repository: Repository, settings: Callable[[], config.Forge]) -> None:
+        self.repository, self._settings = repository, settings
+        self._lock = threading.Lock()
+        self._forge: tuple[config.Forge, Forge] | None = None
+        self._remotes: dict[str, Remote] = {}
+
+    @property
+    def settings(self) -> config.Forge:
+        return self._settings()
+
+    @property
+    def forge(self) -> Forge:
+        settings = self.settings
+        with self._lock:
+            if self._forge is None or self._forge[0] != settings:
+                self._forge = (
+                    settings,
+                    forges.connect(settings, url_of(self.repository, settings.remote), os.environ),
+                )
+            return self._forge[1]
+
+    def remote(self, name: str) -> Remote:
+        return self._remotes.setdefault(name, Remote(self.repository, name, self._credentials))
+
+    def _credentials(self, url: str) -> Mapping[str, str]:
+        return self.forge.git_env(url)

@@ -1,0 +1,149 @@
+"""Carrying out the effects on the forge. Each reads before it writes, so that doing it twice does it once."""
+
+from contextlib import suppress
+
+from towpath.core import effects as fx
+from towpath.core import targets
+from towpath.core.changes import Layer
+from towpath.core.config import Land
+from towpath.core.effects import MergeWay, NoAnswer, PullNews, Result, Watched
+from towpath.core.errors import UsageError
+from towpath.core.forge import Ci, Mergeable, MergeOutcome, PullRequest
+from towpath.forges import Refused, Unreachable
+from towpath.git import stacking
+from towpath.git.remote import Remote, RemoteError
+from towpath.supervisor.connection import Connection
+
+
+def perform(connection: Connection, effect: fx.ForgeEffect) -> Result:
+    try:
+        match effect:
+            case fx.Publish():
+                return _publish(connection, effect)
+            case fx.Poll():
+                return _poll(connection, effect)
+            case fx.Merge():
+                return _merge(connection, effect)
+            case fx.Conclude():
+                return _conclude(connection, effect)
+            case fx.Comment():
+                connection.forge.set_status_comment(effect.issue, effect.text)
+                return fx.Commented()
+    except Unreachable as error:
+        return NoAnswer(detail=str(error), retry_after=error.retry_after)
+    except RemoteError as error:
+        return NoAnswer(detail=str(error), refused=error.refused)
+    except UsageError as error:
+        return NoAnswer(detail=" ".join(str(error).split()), refused=True)
+
+
+def refresh(connection: Connection, target: str) -> None:
+    """Fetch a remote target, if it can be reached.
+
+    If not, work goes on from the last fetch. That holds every predecessor, since none is done until a fetch shows
+    it, and the push that follows the work reports the outage.
+    """
+    remote, branch = _locate(connection, target)
+    with suppress(RemoteError, UsageError):
+        remote.fetch(branch)
+
+
+def _locate(connection: Connection, target: str) -> tuple[Remote, str]:
+    remote, branch = targets.split(target)
+    return connection.remote(remote), branch
+
+
+def _publish(connection: Connection, effect: fx.Publish) -> Result:
+    forge, (remote, base) = connection.forge, _locate(connection, effect.target)
+    known = forge.pull(effect.number) if effect.number else forge.find_pull(effect.branch, base)
+    is_this_one = known and (effect.number or known.head == effect.commit)
+    if known and not known.is_open and is_this_one:
+        return fx.Published(pull=known, pushed=False)
+
+    tip = remote.tip(effect.branch)
+    # With no lease, the branch is from before a crash, a retry or a deleted state. Its trailers say whose it is.
+    is_own = tip in (None, effect.lease) or (
+        not effect.lease and remote.holds_only_own_work(effect.branch, remote.fetch(base))
+    )
+    pushed = tip == effect.commit or (is_own and remote.push(effect.branch, effect.commit, tip))
+    if not pushed and not (known and known.is_open):
+        detail = (
+            f"the branch {effect.branch} on the remote holds commits that towpath did not make; rename it"
+        )
+        return NoAnswer(detail=detail, refused=True)
+    if known and effect.number:
+        return fx.Published(pull=known if pushed else forge.pull(effect.number), pushed=pushed)
+    settings = connection.settings
+    pull, warnings = forge.open_pull(
+        effect.branch, base, effect.title, effect.body, draft=settings.draft, reviewers=settings.reviewers
+    )
+    return fx.Published(pull=pull, pushed=pushed, warnings=tuple(warnings))
+
+
+def _poll(connection: Connection, effect: fx.Poll) -> fx.Polled:
+    issues, pulls, refusals = [], [], {}
+    for number in effect.issues:
+        try:
+            issues.append(connection.forge.issue(number))
+        except Refused as error:
+            refusals[number] = f"{error.problem}. {error.fix}"
+    for watched in effect.pulls:
+        try:
+            pulls.append(_news(connection, watched, connection.forge.pull(watched.number)))
+        except Refused as error:
+            refusals[watched.number] = f"{error.problem}. {error.fix}"
+    return fx.Polled(issues=tuple(issues), pulls=tuple(pulls), refusals=refusals)
+
+
+def _news(connection: Connection, watched: Watched, pull: PullRequest) -> PullNews:
+    remote, base = _locate(connection, watched.target)
+    git = connection.repository.git
+    if not pull.is_open:
+        return PullNews(pull)
+    if pull.head != watched.head:
+        is_there = remote.fetch(watched.branch) == pull.head
+        return PullNews(
+            pull, fork=git.maybe("merge-base", pull.head, remote.fetch(base)) if is_there else None
+        )
+    if watched.acts and pull.ci is Ci.RED:
+        return PullNews(pull, ci_log=connection.forge.failure_log(pull.number, pull.head))
+    if not watched.acts or pull.mergeable is Mergeable.YES or (tip := remote.fetch(base)) == watched.base:
+        return PullNews(pull)
+    # A forge that is still computing can look like one that has found a conflict, so git is asked.
+    merge = stacking.replay(git, [Layer(watched.base, pull.head)], tip, Land())
+    return PullNews(pull, conflicts=pull.mergeable is Mergeable.CONFLICT or bool(merge.conflicts))
+
+
+def _merge(connection: Connection, effect: fx.Merge) -> Result:
+    forge, (remote, base) = connection.forge, _locate(connection, effect.target)
+    if effect.base and remote.fetch(base) != effect.base:
+        is_merged = forge.pull(effect.number).merged_at is not None
+        return fx.MergeAnswered(accepted=True) if is_merged else fx.TargetMoved()
+    if effect.way is MergeWay.NOW:
+        answer = forge.merge(effect.number, effect.head)
+    else:
+        answer = forge.set_auto_merge(effect.number, effect.head, on=effect.way is MergeWay.AUTO)
+    refusal = (
+        f"the forge will not merge it: {answer.words}" if answer.outcome is MergeOutcome.REFUSED else None
+    )
+    return fx.MergeAnswered(
+        accepted=answer.outcome in (MergeOutcome.MERGED, MergeOutcome.SCHEDULED), refusal=refusal
+    )
+
+
+def _conclude(connection: Connection, effect: fx.Conclude) -> Result:
+    remote, base = _locate(connection, effect.target)
+    commit = effect.merge_commit or effect.head
+    if not connection.repository.holds(remote.fetch(base), commit):
+        return NoAnswer(detail=f"a fetch of {base} does not show {commit[:10]}", refused=effect.is_overdue)
+    for number in effect.issues:
+        connection.forge.close_issue(number)
+    try:
+        tip = remote.tip(effect.branch)
+        is_gone = tip is None or (tip == effect.head and remote.push(effect.branch, None, tip))
+        remote.forget(effect.branch)
+    except RemoteError as error:
+        return fx.Concluded(commit=commit, teardown_error=str(error))
+    return fx.Concluded(
+        commit=commit, teardown_error=None if is_gone else "it has commits from after the merge"
+    )
