@@ -34,12 +34,12 @@ def one_train(count, script, **settings):
 
 
 def test_the_message_is_the_agents_if_it_made_one_commit():
+    def message(change):
+        return commit_message("Title", change, {"Towpath-Task": "p/a", "Towpath-Title": title_hash("Title")})
+
     trailers = f"\n\nTowpath-Task: p/a\nTowpath-Title: {title_hash('Title')}\n"
-    assert (
-        commit_message("p/a", "Title", Change(commits=1, message="Own\n\nTowpath-Task: p/b"))
-        == "Own" + trailers
-    )
-    assert commit_message("p/a", "Title", Change(commits=2, message="Own")) == "Title" + trailers
+    assert message(Change(commits=1, message="Own\n\nTowpath-Task: p/b")) == "Own" + trailers
+    assert message(Change(commits=2, message="Own")) == "Title" + trailers
 
 
 def test_a_base_that_is_red_twice_blocks_before_anything_is_spent():
