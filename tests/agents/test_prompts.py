@@ -37,8 +37,8 @@ FULL = replace(
 every_role = pytest.mark.parametrize("role", Role)
 
 
-@every_role
-def test_every_role_is_told_the_task_its_context_and_its_checks(role):
+@pytest.mark.parametrize("role", [Role.IMPLEMENT, Role.FIX, Role.REVIEW])
+def test_a_working_role_is_told_the_task_its_context_and_its_checks(role):
     prompt = render_prompt(replace(FULL, role=role), {})
     facts = [
         TASK.title,

@@ -84,6 +84,15 @@ def test_a_red_base_is_found_before_anything_is_spent(repo):
     assert "--allow-red-base" in story
 
 
+def test_the_output_of_a_red_base_can_be_read(repo):
+    acting(repo, {})
+    repo.commit({"old.txt": "broken\n"})
+
+    repo.towpath("run", repo.plan("a"), "--suite", notes(repo), code=4)
+
+    assert "old.txt:broken" in repo.towpath("logs", "a").stdout
+
+
 def test_a_base_that_goes_red_blames_nobody_and_a_cure_lands_with_what_waited(repo):
     acting(repo, {"cure implement": "rm old.txt"})
     suite = notes(repo)
@@ -153,6 +162,7 @@ def test_a_target_that_moves_during_the_suite_is_tested_again(repo):
 
     assert suite_runs(repo) == [("passed", ["a"])] * 2
     assert repo.git("rev-parse", "main", "main^").split() == [repo.events("suite")[-1]["commit"], theirs]
+    assert "moved meanwhile" in why(repo, "a")
 
 
 def test_a_conflict_is_fixed_in_the_worktree_and_checked_again(repo):
