@@ -1,17 +1,13 @@
 """Taking in what was opted in: issues with the label, and plans in the inbox. It submits as any user would."""
 
-import hashlib
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-import msgspec
-
-from towpath import plans
 from towpath.api import issues, submitting
 from towpath.api.access import Access
+from towpath.api.inbox import Inbox
 from towpath.api.sources import Flags, Issues
 from towpath.core import cycles
 from towpath.core.config import Config
@@ -19,14 +15,10 @@ from towpath.core.config import Forge as ForgeSettings
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import Warn
 from towpath.core.forge import IssueState
-from towpath.core.plan import MAX_PLAN_BYTES
 from towpath.forges import Unreachable
 from towpath.supervisor.connection import Connection
 
-_SUFFIXES = (".md", ".markdown", ".json", ".jsonl", ".toml")
 _INBOX_GAP = 1.0
-_SETTLED = 0.5
-"""A file that changed more lately than this may be half written."""
 _SLOWEST = 4
 _QUIET_POLLS_PER_STEP = 10
 _POLLS_BEFORE_RETRY = 20
@@ -42,7 +34,7 @@ class Intake:
         """For each issue that could not be taken, the poll at which it is tried again."""
         self._polls = self._quiet = 0
         self._next_listing = 0.0
-        self._stamps: dict[Path, tuple[int, int]] = {}
+        self._inbox = Inbox(access, flags, self._report)
 
     def check(self) -> None:
         """Refuse now what could never work. An outage is not that."""
@@ -59,7 +51,7 @@ class Intake:
 
     def take(self) -> None:
         self._reload()
-        self._take_inbox()
+        self._inbox.take(self._config)
         if time.monotonic() >= self._next_listing and self._can_list():
             self._take_issues()
 
@@ -150,50 +142,6 @@ class Intake:
             submitting.add(self._access, self._config, [Issues(tuple(fetched), fetched)], self._flags)
             self._known |= fetched.keys()
             self._quiet = 0
-
-    def _take_inbox(self) -> None:
-        if not self._config.inbox.path:
-            return
-        try:
-            folder = Path(self._config.inbox.path)
-            files = sorted(folder.iterdir()) if folder.exists() else []
-        except OSError as error:
-            self._report("inbox", f"the inbox cannot be listed: {error}")
-            return
-        for file in files:
-            if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and file.is_file():
-                try:
-                    self._take_file(file)
-                except (OSError, TowpathError) as error:
-                    self._report(str(file), f"the inbox's {file.name} is not taken for now: {error}")
-
-    def _take_file(self, file: Path) -> None:
-        """Each version of a file is taken, or refused, once, whichever run finds it."""
-        found = file.stat()
-        stamp = found.st_mtime_ns, found.st_size
-        if self._stamps.get(file) == stamp:
-            return
-        time.sleep(min(_SETTLED, max(0.0, found.st_mtime + _SETTLED - time.time())))
-        if file.stat().st_mtime_ns != stamp[0]:
-            return
-        with file.open("rb") as content:
-            digest = hashlib.sha256(content.read(MAX_PLAN_BYTES + 1)).hexdigest()
-        ledger = self._access.repository.state_dir / "inbox.json"
-        taken = msgspec.json.decode(ledger.read_bytes(), type=dict[str, str]) if ledger.exists() else {}
-        if taken.get(file.name) != digest:
-            try:
-                flags: Flags = {
-                    **self._flags,
-                    "name": None,
-                    "hold": self._flags.get("hold") or not plans.read_plan(file).auto,
-                }
-                submitting.add(self._access, self._config, [file], flags)
-            except UsageError as error:
-                self._report(str(file), f"the inbox's {file.name} is not taken: {error}")
-            draft = ledger.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(taken | {file.name: digest}))
-            draft.replace(ledger)
-        self._stamps[file] = stamp
 
     def _report(self, subject: str, detail: str) -> None:
         if self._troubles.get(subject) != detail:

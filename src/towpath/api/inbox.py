@@ -1,0 +1,72 @@
+"""Taking in the plans that appear in the inbox folder."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from towpath import plans
+from towpath.api import submitting
+from towpath.api.access import Access
+from towpath.api.sources import Flags
+from towpath.core.config import Config
+from towpath.core.errors import TowpathError, UsageError
+from towpath.core.plan import MAX_PLAN_BYTES
+
+_SUFFIXES = (".md", ".markdown", ".json", ".jsonl", ".toml")
+_SETTLED = 0.5
+"""A file that changed more lately than this may be half written."""
+
+
+class Inbox:
+    """`report` is given a subject and a trouble, and says each trouble once."""
+
+    def __init__(self, access: Access, flags: Flags, report: Callable[[str, str], None]) -> None:
+        self._access, self._flags, self._report = access, flags, report
+        self._stamps: dict[Path, tuple[int, int]] = {}
+
+    def take(self, config: Config) -> None:
+        if not config.inbox.path:
+            return
+        try:
+            folder = Path(config.inbox.path)
+            files = sorted(folder.iterdir()) if folder.exists() else []
+        except OSError as error:
+            self._report("inbox", f"the inbox cannot be listed: {error}")
+            return
+        for file in files:
+            if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and file.is_file():
+                try:
+                    self._take_file(file, config)
+                except (OSError, TowpathError) as error:
+                    self._report(str(file), f"the inbox's {file.name} is not taken for now: {error}")
+
+    def _take_file(self, file: Path, config: Config) -> None:
+        """Each version of a file is taken, or refused, once, whichever run finds it."""
+        found = file.stat()
+        stamp = found.st_mtime_ns, found.st_size
+        if self._stamps.get(file) == stamp:
+            return
+        time.sleep(min(_SETTLED, max(0.0, found.st_mtime + _SETTLED - time.time())))
+        if file.stat().st_mtime_ns != stamp[0]:
+            return
+        with file.open("rb") as content:
+            digest = hashlib.sha256(content.read(MAX_PLAN_BYTES + 1)).hexdigest()
+        ledger = self._access.repository.state_dir / "inbox.json"
+        taken = msgspec.json.decode(ledger.read_bytes(), type=dict[str, str]) if ledger.exists() else {}
+        if taken.get(file.name) != digest:
+            try:
+                flags: Flags = {
+                    **self._flags,
+                    "name": None,
+                    "hold": self._flags.get("hold") or not plans.read_plan(file).auto,
+                }
+                submitting.add(self._access, config, [file], flags)
+            except UsageError as error:
+                self._report(str(file), f"the inbox's {file.name} is not taken: {error}")
+            draft = ledger.with_suffix(".new")
+            draft.write_bytes(msgspec.json.encode(taken | {file.name: digest}))
+            draft.replace(ledger)
+        self._stamps[file] = stamp
