@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 demo: .venv/installed
 	$(BIN)/towpath demo
 
-test: lint .tools/installed .tools/gitea/installed
+test: lint .tools/installed .tools/gitea/installed .tools/temporal/installed
 	sh tools/install-chromium.sh
 	$(BIN)/pytest -q -n auto
 
@@ -17,7 +17,7 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
+bench: .venv/dev-installed .tools/temporal/installed
 	$(BIN)/python -m benchmarks
 
 clean:
@@ -39,3 +39,7 @@ clean:
 # The pinned Gitea. Without micromamba its tests are skipped, or fail where CI=true.
 .tools/gitea/installed: tools/install-gitea.sh
 	sh tools/install-gitea.sh
+
+# The pinned Temporal server, on the same terms.
+.tools/temporal/installed: tools/install-temporal.sh
+	sh tools/install-temporal.sh

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from towpath.api.demo import make_demo
     from towpath.api.project import Project
+    from towpath.api.worker import run_worker
     from towpath.core.errors import ConfigError, PlanError, TowpathError, UsageError
     from towpath.plans import read_plan
 
@@ -20,9 +21,10 @@ __all__ = [
     "UsageError",
     "make_demo",
     "read_plan",
+    "run_worker",
 ]
 
-_HOMES = {"Project": "api.project", "make_demo": "api.demo", "read_plan": "plans"}
+_HOMES = {"Project": "api.project", "make_demo": "api.demo", "read_plan": "plans", "run_worker": "api.worker"}
 
 
 def __getattr__(name: str) -> object:

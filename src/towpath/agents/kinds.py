@@ -2,7 +2,7 @@
 
 import signal
 
-from towpath.agents import claude, codex, command, gemini, opencode
+from towpath.agents import claude, codex, command, cursor, gemini, opencode
 from towpath.agents.adapter import Adapter
 from towpath.core.config import Kind
 
@@ -12,6 +12,7 @@ ADAPTERS: dict[Kind, Adapter] = {
     Kind.CODEX: codex.ADAPTER,
     Kind.OPENCODE: opencode.ADAPTER,
     Kind.GEMINI: gemini.ADAPTER,
+    Kind.CURSOR: cursor.ADAPTER,
 }
 
 

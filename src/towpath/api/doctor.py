@@ -12,10 +12,11 @@ from pathlib import Path
 from towpath import agents, forges
 from towpath.api.access import Access
 from towpath.api.diagnosis import Checkup, Diagnosis, Grade, problem
+from towpath.api.hosts import examine_hosts
 from towpath.api.init import agents_on_path
 from towpath.api.trial import try_out
 from towpath.core import routing, submit, wording
-from towpath.core.config import BUILT_IN_AGENTS, Agent, Config, Forge, Kind, Permissions
+from towpath.core.config import BUILT_IN_AGENTS, Agent, Config, Forge, Kind, Permissions, RunnerKind
 from towpath.core.errors import TowpathError
 from towpath.core.plan import Tier
 from towpath.core.tasks import Options, PlanRecord
@@ -135,8 +136,9 @@ class _Doctor:
                 yield Diagnosis(
                     f"agent {name}", Grade.PROBLEM, "an open plan uses it, and it is not defined", fix
                 )
-            else:
+            elif agent.runs_on is RunnerKind.LOCAL:
                 yield _agent(self._access.repository, name, agent)
+        yield from examine_hosts(self._access.repository, config, chosen)
         if not chosen and (found := [*config.agents, *agents_on_path()]):
             fix = f'set agent = "{found[0]}" in towpath.toml, or run with --agent {found[0]}'
             yield Diagnosis("agent", Grade.WARNING, f"none is chosen; there is {wording.some(found)}", fix)

@@ -11,6 +11,7 @@ from towpath.core.config import Kind
 from towpath.core.errors import UsageError
 from towpath.core.status import Reason, Status
 from towpath.runners.host import find_job
+from towpath.runners.mirror import Mirror
 from towpath.store.store import Event
 
 _FOLLOW_GAP = 0.1
@@ -75,7 +76,11 @@ def _is_spawn(event: Event, key: str) -> bool:
 def _attempt(access: Access, spawn: Event, number: int, *, raw: bool, follow: bool) -> Iterator[str]:
     data = spawn.data
     job = find_job(access.repository, data["attempt"])
-    lines = _lines(job.stdout, job.is_alive if follow else lambda: False)
+
+    def may_grow() -> bool:
+        return follow and (job.is_alive() or (Mirror(job).may_grow() and access.is_supervised()))
+
+    lines = _lines(job.stdout, may_grow)
     if raw:
         yield from (line.decode(errors="surrogateescape") for line in lines)
         return

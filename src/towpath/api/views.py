@@ -36,6 +36,8 @@ class TaskView(Struct, frozen=True, kw_only=True):
     attempts: int
     """Those that count against it."""
     agent: str | None
+    host: str | None = None
+    """Where its attempt runs, if not on the supervisor's own machine."""
     batch: str | None
     evidence: Evidence | None
     commit: str | None
@@ -113,6 +115,7 @@ def task_view(state: State, task: Task, roots: RootCauses, *, supervised: bool) 
         phase=attempt.transcript.phase if attempt else None,
         attempts=effort.attempts,
         agent=attempt.agent if attempt else next(reversed(effort.authors), None),
+        host=attempt.host if attempt else None,
         batch=task.batch,
         evidence=task.evidence,
         commit=task.commit,

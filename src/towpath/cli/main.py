@@ -6,7 +6,7 @@ import sys
 import click
 
 from towpath import TowpathError
-from towpath.cli import afterwards, completion, control, looking, running, serving, starting
+from towpath.cli import afterwards, completion, control, looking, running, serving, starting, worker
 from towpath.cli.common import complain, locating
 from towpath.prose.errors import explain
 
@@ -25,7 +25,7 @@ def towpath() -> None:
     """
 
 
-for _module in (starting, running, looking, control, afterwards, serving, completion):
+for _module in (starting, running, looking, control, afterwards, serving, worker, completion):
     for _command in _module.COMMANDS:
         towpath.add_command(_command)
 completion.complete_names(towpath)

@@ -65,6 +65,7 @@ class Attempt(Struct, kw_only=True, omit_defaults=True):
     watch: Watch | None = None
     """None until it is launched."""
     spawned: bool = False
+    host: str | None = None
     transcript: Transcript = Transcript()
     stop: Stop | None = None
     exit: Exited | None = None
@@ -123,6 +124,10 @@ def on_spawned(state: State, slot: Slot, spawned: Spawned) -> None:
     if attempt.spawned:
         return
     attempt.spawned, attempt.model = True, spawned.model
+    attempt.host = spawned.host
+    if watch := attempt.watch:  # It may have waited for a worker until now.
+        watch.started = watch.progress_at = watch.heard_at = state.now.awake
+    holds.on_spawned(state, attempt.agent, attempt.id)
     for key in slot.tasks:
         details = _identity(attempt) | {"pid": spawned.pid, "argv": spawned.argv, "together": slot.tasks}
         state.journal("spawned", key, **details, worktree=slot.worktree, allowance=attempt.allowance)
@@ -214,6 +219,7 @@ def _identity(attempt: Attempt) -> dict[str, object]:
         "agent": attempt.agent,
         "kind": attempt.settings.kind,
         "model": attempt.model,
+        "host": attempt.host,
     }
 
 

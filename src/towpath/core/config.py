@@ -8,6 +8,8 @@ from towpath.core.plan import Tier
 from towpath.core.transcript import Phase, Role
 
 MAX_SLOTS = 512
+LABEL = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+ADDRESS = r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}"
 
 
 class Kind(StrEnum):
@@ -16,6 +18,7 @@ class Kind(StrEnum):
     CODEX = "codex"
     OPENCODE = "opencode"
     GEMINI = "gemini"
+    CURSOR = "cursor"
 
     @property
     def reports_cost(self) -> bool:
@@ -26,7 +29,16 @@ class Kind(StrEnum):
         return self is not Kind.COMMAND
 
 
-BUILT_IN_AGENTS = tuple(kind.value for kind in Kind if kind is not Kind.COMMAND)
+BUILT_IN_AGENTS = tuple(kind.value for kind in Kind if kind not in (Kind.COMMAND, Kind.CURSOR))
+"""The CLIs, each of which is a program of that name."""
+KNOWN_AGENTS = (*BUILT_IN_AGENTS, Kind.CURSOR.value)
+"""The names that need no table in the config."""
+
+
+class RunnerKind(StrEnum):
+    LOCAL = "local"
+    TEMPORAL = "temporal"
+    CURSOR = "cursor"
 
 
 class Permissions(StrEnum):
@@ -63,6 +75,12 @@ class Agent(Section, frozen=True, kw_only=True):
     headroom: float = 0.0
     overage: bool = False
     prices: Prices | None = None
+    runner: RunnerKind = RunnerKind.LOCAL
+    label: str = "default"
+
+    @property
+    def runs_on(self) -> RunnerKind:
+        return RunnerKind.CURSOR if self.kind is Kind.CURSOR else self.runner
 
     @property
     def has_cost(self) -> bool:
@@ -80,6 +98,8 @@ class Verify(Section, frozen=True, kw_only=True):
     suite: str | None = None
     focused: str | None = None
     protect: tuple[str, ...] = ()
+    runner: RunnerKind = RunnerKind.LOCAL
+    label: str = "default"
 
 
 class Land(Section, frozen=True, kw_only=True):
@@ -171,6 +191,20 @@ class Notify(Section, frozen=True, kw_only=True):
     url: str | None = None
 
 
+class Temporal(Section, frozen=True, kw_only=True):
+    address: str | None = None
+    remote: str | None = None
+    host_timeout: float = 2 * 60.0
+    save_every: float = 2 * 60.0
+
+
+class Cursor(Section, frozen=True, kw_only=True):
+    url: str = "https://api.cursor.com"
+    remote: str | None = None
+    requests: int = 20
+    """A minute, over all attempts."""
+
+
 class Config(Section, frozen=True, kw_only=True):
     slots: int = 3
     agent: tuple[str, ...] = ()
@@ -187,6 +221,8 @@ class Config(Section, frozen=True, kw_only=True):
     forge: Forge = Forge()
     inbox: Inbox = Inbox()
     notify: Notify = Notify()
+    temporal: Temporal = Temporal()
+    cursor: Cursor = Cursor()
     prompts: dict[Role, str] = field(default_factory=dict)
     """The absolute path of a template file for each role that has its own."""
 
@@ -194,4 +230,4 @@ class Config(Section, frozen=True, kw_only=True):
         """The agent of this name: one that is configured, else a built-in kind with its defaults."""
         if name in self.agents:
             return self.agents[name]
-        return Agent(kind=Kind(name)) if name in BUILT_IN_AGENTS else None
+        return Agent(kind=Kind(name)) if name in KNOWN_AGENTS else None

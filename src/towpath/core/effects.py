@@ -9,7 +9,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from towpath.core.changes import Car, Layer
-from towpath.core.config import Agent
+from towpath.core.config import Agent, RunnerKind
 from towpath.core.forge import Issue, PullRequest
 from towpath.core.plan import Input, Tier
 from towpath.core.report import NoReport, Report
@@ -36,6 +36,8 @@ class Prepare(Message, frozen=True, kw_only=True):
     layers: tuple[Layer, ...] = ()
     saved_files: tuple[Layer, ...] = ()
     inputs: tuple[Input, ...] = ()
+    bare: bool = False
+    """No job will run in it on this machine, so it needs no set-up."""
 
 
 class Prepared(Message, frozen=True, kw_only=True):
@@ -64,9 +66,18 @@ class RunAttempt(Message, frozen=True, kw_only=True):
 
 
 class Spawned(Message, frozen=True, kw_only=True):
-    pid: int
+    pid: int | None
     argv: tuple[str, ...]
     model: str | None
+    host: str | None = None
+    """None is the supervisor's own."""
+
+
+class Contact(Message, frozen=True, kw_only=True):
+    """A job on another host has gone out of reach, or with no `problem`, has come back."""
+
+    problem: str | None = None
+    warning: str | None = None
 
 
 class Observed(Message, frozen=True, kw_only=True):
@@ -92,6 +103,7 @@ class Look(Message, frozen=True, kw_only=True):
     attempt: str
     worktree: str
     start: str
+    runner: RunnerKind = RunnerKind.LOCAL
 
 
 class Seen(Message, frozen=True, kw_only=True):
@@ -148,6 +160,8 @@ class RunCheck(Message, frozen=True, kw_only=True):
     plan: str
     task: str | None = None
     watch: tuple[str, ...] = ()
+    runner: RunnerKind = RunnerKind.LOCAL
+    label: str = "default"
 
 
 class Verdict(StrEnum):
@@ -336,7 +350,7 @@ class Commented(Message, frozen=True, kw_only=True):
 
 ForgeEffect = Publish | Poll | Merge | Conclude | Comment
 Effect = Prepare | RunAttempt | Look | Save | RunCheck | Stack | Land | Remove | ForgeEffect
-Progress = Spawned | Observed
+Progress = Spawned | Observed | Contact
 Result = (
     Broke
     | Prepared
@@ -379,3 +393,5 @@ class Pending(Struct, omit_defaults=True):
     effect: Effect
     stop: bool = False
     """Its job is to be stopped, or never started. The result still arrives."""
+    out_of_reach: str | None = None
+    """Why nothing is known of its job for now."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import admission, budget, issues, lanes, lookup, pulls, readiness, wording
+from towpath.core import admission, budget, hosts, issues, lanes, lookup, pulls, readiness, wording
 from towpath.core import batch as batches
 from towpath.core.effects import ForgeEffect, Owner, Poll, Prepare, Remove, RunCheck
 from towpath.core.mode import Mode
@@ -144,8 +144,13 @@ def _held_up_by(state: State, task: Task) -> Iterator[Task]:
 
 def _standing(state: State, task: Task) -> Refusal:
     reason = task.reason
+    if problem := hosts.out_of_reach(state, task):
+        return Refusal(Reason.UNREACHABLE, problem)
     if reason is None:
         verdict = admission.admit(state, task)
+        if isinstance(verdict, Refusal) and verdict.reason is Reason.PREFLIGHT:
+            problem = hosts.lane_out_of_reach(state, task)
+            return Refusal(Reason.UNREACHABLE, problem) if problem else verdict
         return verdict if isinstance(verdict, Refusal) else Refusal(Reason.NO_SLOT, "no slot is being filled")
     if task.detail:
         return Refusal(reason, task.detail)
@@ -183,7 +188,7 @@ def _working_detail(state: State, task: Task) -> str:
     if isinstance(effect, RunCheck):
         return f"the check `{effect.command}` is running"
     if attempt and attempt.exit is None:
-        return f"{attempt.agent} is running, to {attempt.role} at the tier {attempt.tier}"
+        return f"{attempt.agent} {hosts.whereabouts(attempt)}, to {attempt.role} at the tier {attempt.tier}"
     return "its work is being saved"
 
 
@@ -248,7 +253,7 @@ _AFTER_MENDING = {
     Reason.PAUSED: "",
     Reason.UNHEALTHY: "see that the agent works, then: ",
     Reason.AUTH: "mend the agent's login or billing, then: ",
-    Reason.AGENT_MISSING: "put the agent on PATH, then: ",
+    Reason.AGENT_MISSING: "install what is missing, or put it on PATH, then: ",
     Reason.SETUP_FAILED: "mend the set-up, then: ",
     Reason.GATE_INCONCLUSIVE: "see that the command can run, then: ",
     Reason.BASE_RED: "mend the base or submit with --allow-red-base, then: ",

@@ -14,6 +14,10 @@ from towpath.core.transcript import Failure, FailureKind, Quota
 if TYPE_CHECKING:
     from towpath.core.state import State
 
+_AWAY = (Reason.NO_WORKER, Reason.UNREACHABLE)
+_LONGEST_AWAY = 60.0
+"""Asking a host whether it is back costs nothing, so the backoff stops growing here."""
+
 
 class Hold(Struct, omit_defaults=True):
     reason: Reason
@@ -40,6 +44,8 @@ def refusal(state: State, agent: str) -> Refusal | None:
     if state.now.wall < hold.until:
         return Refusal(hold.reason, f"{agent} is held until {wording.clock(hold.until)}: {hold.detail}")
     if hold.probe:
+        if hold.reason in _AWAY:
+            return Refusal(hold.reason, f"one attempt on {agent} is trying again: {hold.detail}")
         return Refusal(hold.reason, f"one attempt is finding out whether the limit on {agent} has lifted")
     return None
 
@@ -58,6 +64,12 @@ def on_answer(state: State, agent: str, attempt: str) -> None:
         state.journal("released", agent=agent)
 
 
+def on_spawned(state: State, agent: str, attempt: str) -> None:
+    """A start is all the proof that a host is back."""
+    if (hold := state.health[agent].hold) and hold.reason in _AWAY:
+        on_answer(state, agent, attempt)
+
+
 def on_gone(state: State, agent: str, attempt: str) -> None:
     """If this was the probe, it has proved nothing, and another may go."""
     hold = state.health[agent].hold
@@ -70,6 +82,8 @@ def on_failure(state: State, agent: str, failed: Failure) -> None:
     match failed.kind:
         case FailureKind.RATE_LIMIT:
             _limit(state, agent, failed.detail, failed.resets_at)
+        case FailureKind.NO_WORKER | FailureKind.UNREACHABLE:
+            _limit(state, agent, failed.detail, None, Reason(failed.kind.value))
         case FailureKind.AUTH:
             _hold(state, agent, Hold(Reason.AUTH, failed.detail))
         case FailureKind.MISSING:
@@ -118,7 +132,9 @@ def arm(state: State, agent: str) -> None:
         state.timers.set(Alarm.ADMISSION, f"hold {agent}", hold.until)
 
 
-def _limit(state: State, agent: str, detail: str, resets_at: float | None) -> None:
+def _limit(
+    state: State, agent: str, detail: str, resets_at: float | None, reason: Reason = Reason.RATE_LIMITED
+) -> None:
     health, now = state.health.edit(agent), state.now.wall
     hold = health.hold
     # The attempts that were running when the limit came all report it. That is one limit, not several.
@@ -126,7 +142,7 @@ def _limit(state: State, agent: str, detail: str, resets_at: float | None) -> No
         return
     health.limits += 1
     until = resets_at if resets_at and resets_at > now else now + failure.backoff(state, health.limits)
-    _hold(state, agent, Hold(Reason.RATE_LIMITED, detail, until))
+    _hold(state, agent, Hold(reason, detail, min(until, now + _LONGEST_AWAY) if reason in _AWAY else until))
 
 
 def _hold(state: State, agent: str, hold: Hold) -> None:

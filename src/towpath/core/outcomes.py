@@ -52,7 +52,10 @@ def on_result(state: State, slot: Slot, id: str, effect: Effect, result: Result)
     match effect, result:
         case Prepare(), Prepared():
             _on_prepared(state, slot, effect, result)
-        case Prepare(), SetupFailed():
+        case RunAttempt(), SetupFailed():
+            attempts.refund(state, slot)
+            _on_setup_failed(state, slot, id, result)
+        case _, SetupFailed():
             _on_setup_failed(state, slot, id, result)
         case Prepare(), TargetDirty():
             for task in _still_wanted(state, slot):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import worktrees
+from towpath.core import hosts, worktrees
 from towpath.core.changes import Layer
 from towpath.core.effects import Effect, Owner, Prepare
 from towpath.core.failure import Step
@@ -83,6 +83,7 @@ def prepare(state: State, slot: Slot, *, at: str | None = None) -> None:
         layers=layers,
         saved_files=(plan.source.files,) if plan.source.files else (),
         inputs=() if layers else tuple(wanted),
+        bare=hosts.is_bare(state, slot),
     )
     issue(state, slot, effect)
 

@@ -37,7 +37,8 @@ def arm(state: State, slot_id: str) -> None:
 def on_alarm(state: State, slot_id: str) -> None:
     slot, attempt = state.slots.get(slot_id), state.attempts.get(slot_id)
     if slot and attempt and attempt.watch and not attempt.exit and state.control.mode.goes_on:
-        look = Look(attempt=attempt.id, worktree=slots.worktree_of(state, slot), start=slot.start)
+        worktree, runner = slots.worktree_of(state, slot), attempt.settings.runs_on
+        look = Look(attempt=attempt.id, worktree=worktree, start=slot.start, runner=runner)
         state.attempts.edit(slot_id)
         attempt.watch.look = state.issue(Owner.SLOT, slot_id, look)
 

@@ -14,6 +14,7 @@ from towpath.core import (
     failure,
     fleet,
     gathering,
+    hosts,
     lanes,
     link,
     outcomes,
@@ -25,7 +26,19 @@ from towpath.core import (
     worktrees,
 )
 from towpath.core import events as e
-from towpath.core.effects import Broke, Comment, Look, Observed, Owner, Pending, Result, Seen, Spawned, Stack
+from towpath.core.effects import (
+    Broke,
+    Comment,
+    Contact,
+    Look,
+    Observed,
+    Owner,
+    Pending,
+    Result,
+    Seen,
+    Spawned,
+    Stack,
+)
 from towpath.core.state import Output, State
 from towpath.core.status import Reason
 from towpath.core.timers import Alarm, Moment
@@ -108,6 +121,8 @@ def _hear(state: State, event: e.Heard) -> None:
     elif isinstance(news, Observed):
         attempts.on_observed(state, state.slots[pending.name], news.transcript)
         stalls.arm(state, pending.name)
+    elif isinstance(news, Contact):
+        hosts.on_contact(state, pending, news)
     else:
         state.pending.drop(pending.id)
         _deliver(state, pending, news)

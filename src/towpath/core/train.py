@@ -5,7 +5,18 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from towpath.core import batch_train, blame, failure, landing, lanes, pulls, targets, wording, worktrees
+from towpath.core import (
+    batch_train,
+    blame,
+    failure,
+    hosts,
+    landing,
+    lanes,
+    pulls,
+    targets,
+    wording,
+    worktrees,
+)
 from towpath.core.blame import BaseFails, Culprit, Passes
 from towpath.core.effects import (
     Broke,
@@ -239,7 +250,11 @@ def _probe(state: State, target: str, train: Train, probe: Probe) -> None:
     plans = dict.fromkeys((train.plan, *(state.tasks[car.task].plan for car in train.cars)))
     saved = tuple(files for plan in plans if (files := state.plans[plan].source.files))
     effect = Prepare(
-        worktree=_worktree(state, lane), target=target, onto=train.commits[probe.index], saved_files=saved
+        worktree=_worktree(state, lane),
+        target=target,
+        onto=train.commits[probe.index],
+        saved_files=saved,
+        bare=not hosts.verifies_here(state),
     )
     _issue(state, target, effect)
 
@@ -251,7 +266,8 @@ def _on_prepared(state: State, target: str, train: Train, id: str) -> None:
     elif state.control.mode.goes_on:
         watch = tuple(test for car in train.cars for test in state.changes[car.task].must_pass)
         worktree = _worktree(state, state.lanes[target])
-        _issue(state, target, RunCheck(worktree=worktree, command=command, plan=train.plan, watch=watch))
+        check = RunCheck(worktree=worktree, command=command, plan=train.plan, watch=watch)
+        _issue(state, target, hosts.placed(state, check))
 
 
 def _on_run(

@@ -82,6 +82,9 @@ class FailureKind(StrEnum):
     MISSING = "missing"
     BUDGET = "budget"
     """The CLI stopped itself at its allowance."""
+    NO_WORKER = "no-worker"
+    UNREACHABLE = "unreachable"
+    """The service or the git remote that its start needs did not answer."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import failure, holds, lanes, slots, wording
+from towpath.core import failure, holds, hosts, lanes, slots, wording
 from towpath.core.effects import Checked, RunCheck, Saved, Verdict
 from towpath.core.failure import Step
 from towpath.core.paths import covers, matcher, programs
@@ -37,11 +37,8 @@ def run_next_check(state: State, slot: Slot) -> None:
         _accept(state, slot, task)
     elif not slot.interrupted:
         worktree = slots.worktree_of(state, slot)
-        slots.issue(
-            state,
-            slot,
-            RunCheck(worktree=worktree, command=slot.checks[0], plan=task.plan, task=task.spec.id),
-        )
+        check = RunCheck(worktree=worktree, command=slot.checks[0], plan=task.plan, task=task.spec.id)
+        slots.issue(state, slot, hosts.placed(state, check))
 
 
 def on_checked(state: State, slot: Slot, job: str, checked: Checked) -> None:

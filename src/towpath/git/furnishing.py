@@ -30,6 +30,7 @@ class Furnishing(Struct, omit_defaults=True):
     prepared: Prepared | None = None
     stale: tuple[str, ...] = ()
     copied: tuple[str, ...] = ()
+    saved: tuple[Layer, ...] = ()
     laid: dict[str, Entry] = field(default_factory=dict)
     setup: str | None = None
     """Stands for the last set-up that succeeded here."""
@@ -63,7 +64,7 @@ def furnish(
 ) -> Furnishing:
     """Furnish a worktree that was just reset. If set-up is due, `before_setup` is set."""
     old = read(worktree)
-    new = Furnishing(copied=_copy(worktree, settings.copy))
+    new = Furnishing(copied=_copy(worktree, settings.copy), saved=tuple(saved))
     for layer in saved:
         _lay(git, new, _applicable(git, start, trees.differences(git, layer.base, layer.snapshot)))
     if settings.setup:

@@ -66,18 +66,20 @@ def _keep_commits(worktree: Worktree, ref: str) -> None:
         git.run("update-ref", ref, head)
 
 
-def _save(worktree: Worktree, git: Git, effect: Save, ref: str) -> Saved:
-    head = worktree.head(git) or effect.start
-    tree = furnishing.working_tree(worktree, git, effect.start)
-    touched = trees.differences(git, effect.start, tree)
-    furnished, uncovered = (
-        furnishing.read(worktree),
-        furnishing.uncovered(worktree, git, effect.start, touched),
-    )
+def own_work(worktree: Worktree, git: Git, start: str) -> tuple[str, list[Difference]]:
+    """The worktree's tree without what towpath put there, and how that differs from its start."""
+    tree = furnishing.working_tree(worktree, git, start)
+    touched = trees.differences(git, start, tree)
+    furnished, uncovered = furnishing.read(worktree), furnishing.uncovered(worktree, git, start, touched)
     if not_theirs := {d.path: d.before for d in touched if furnished.covers(d) or d.path in uncovered}:
         tree = trees.edited(git, tree, not_theirs.items())
         touched = [difference for difference in touched if difference.path not in not_theirs]
+    return tree, touched
 
+
+def _save(worktree: Worktree, git: Git, effect: Save, ref: str) -> Saved:
+    head = worktree.head(git) or effect.start
+    tree, touched = own_work(worktree, git, effect.start)
     commits = _commits(git, effect.start, head)
     descends = head == effect.start or any(effect.start in commit.parents for commit in commits)
     untouched = not touched and head == effect.start
@@ -86,7 +88,7 @@ def _save(worktree: Worktree, git: Git, effect: Save, ref: str) -> Saved:
     _detach(worktree, git, head)
 
     changed = touched if effect.base == effect.start else trees.differences(git, effect.base, tree)
-    _refuse_other_repositories(git, touched)
+    refuse_other_repositories(git, touched)
     own = [commit for commit in commits if commit.by_agent]
     parts, unclaimed = _split(git, effect, own, head, snapshot) if effect.split else ({}, None)
     return Saved(
@@ -127,7 +129,7 @@ def _commits(git: Git, start: str, head: str) -> list[_Commit]:
     return commits
 
 
-def _refuse_other_repositories(git: Git, touched: Sequence[Difference]) -> None:
+def refuse_other_repositories(git: Git, touched: Sequence[Difference]) -> None:
     """A snapshot holds only a pointer to another repository, so work in one would be lost with the worktree."""
     known = set(submodules(git).values())
     for path in (difference.path for difference in touched if difference.after.mode == GITLINK):

@@ -107,6 +107,12 @@ class Worktree:
             _clean(git)
         _update_submodules(git, self.repository.common_dir)
 
+    def adopt(self, git: Git, start: str, files: str, head: str) -> None:
+        """Make it look as if work from another host had been done here. What it was furnished with stays."""
+        git.run("-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", start, files)
+        git.run("update-ref", "--no-deref", "HEAD", head)
+        _update_submodules(git, self.repository.common_dir)
+
     def remove(self) -> None:
         with self.locked():
             self._delete()

@@ -34,7 +34,8 @@ def _status(event: Entry) -> str:
 
 def _spawned(event: Entry) -> str:
     model = f", {event['model']}" if event["model"] else ""
-    return f"{event['role']} by {event['agent']} ({event['tier']}{model})"
+    host = f" on {event['host']}" if event.get("host") else ""
+    return f"{event['role']} by {event['agent']} ({event['tier']}{model}){host}"
 
 
 def _exited(event: Entry) -> str:
@@ -107,6 +108,8 @@ _SENTENCES: dict[str, Callable[[Entry], str]] = {
     "pr-merged": lambda event: f"#{event['pr']} was merged",
     "unreachable": lambda event: _because("the forge cannot be reached, and is asked again", event),
     "reachable": lambda _: "the forge answers again",
+    "out-of-reach": lambda event: _because("its job is out of reach, so nothing is decided", event),
+    "in-reach": lambda _: "its job is heard again",
     "unposted": lambda event: _because(f"the comment on issue {event['issue']} could not be posted", event),
     "merged": lambda event: f"the plan {event['plan']} is merged",
     "reverted": lambda event: f"reverted by {event['commit'][:10]}",

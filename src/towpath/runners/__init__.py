@@ -1,1 +1,1 @@
-"""Where jobs run. The local runner starts each as a detached process on this machine."""
+"""Where jobs run. On this machine, on Temporal workers, or as Cursor cloud agents."""

@@ -11,6 +11,7 @@ from towpath.core.effects import Exited, Look, Observed, Progress, RunAttempt, S
 from towpath.core.errors import InputError
 from towpath.core.transcript import Failure, FailureKind, Transcript, Usage
 from towpath.git import snapshot
+from towpath.runners.endings import not_started
 from towpath.runners.host import Host
 from towpath.runners.job import MAX_OUTPUT_BYTES, Halt, Job
 
@@ -35,9 +36,9 @@ async def run_attempt(
         stop_signal = agents.stop_signal(effect.agent.kind)
         ending = await job.follow(stop, grace=host.grace, stop_signal=stop_signal, on_output=output.catch_up)
     except agents.CannotLaunch as error:
-        return _not_launched(error.failure)
+        return not_started(error.failure)
     except InputError as error:
-        return _not_launched(Failure(FailureKind.AUTH, str(error)))
+        return not_started(Failure(FailureKind.AUTH, str(error)))
     finally:
         host.ports.give_back(job.id)
         host.readers.pop(job.id, None)
@@ -61,10 +62,6 @@ async def look(host: Host, effect: Look) -> Seen:
     if read_all := host.readers.get(effect.attempt):
         await read_all()
     return Seen(work=work, output=host.job(effect.attempt).output_size())
-
-
-def _not_launched(failure: Failure) -> Exited:
-    return Exited(code=None, transcript=Transcript(failure=failure), usage=_NEVER_RAN, seconds=0)
 
 
 def _start(host: Host, job: Job, effect: RunAttempt) -> None:

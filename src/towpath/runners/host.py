@@ -4,8 +4,9 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from towpath.core.config import Config
+from towpath.core.config import Config, RunnerKind
 from towpath.forges import token_variables
 from towpath.git.command import unlocated_environ
 from towpath.git.repository import REPOSITORY_VARIABLE, Repository
@@ -13,6 +14,9 @@ from towpath.git.worktree import Worktree
 from towpath.runners.job import Ending, Job
 from towpath.runners.ports import Ports
 from towpath.runners.python_path import Editable
+
+if TYPE_CHECKING:
+    from towpath.runners.runner import Runner
 
 _OF_ONE_JOB = (
     "TOWPATH_PLAN",
@@ -36,6 +40,8 @@ class Host:
         self.readers: dict[str, Callable[[], Awaitable[None]]] = {}
         """For each running attempt, how to bring what is known of its output up to date."""
         self._config, self._editable = config, editable
+        self.runners: dict[RunnerKind, Runner] = {}
+        """Those that have been needed so far."""
 
     @property
     def config(self) -> Config:
@@ -45,7 +51,7 @@ class Host:
         return find_job(self.repository, id)
 
     def is_at_work(self, attempt: str) -> bool:
-        return self.job(attempt).is_alive()
+        return any(runner.is_at_work(attempt) for runner in self.runners.values())
 
     def worktree(self, name: str) -> Worktree:
         return Worktree(self.repository, name)

@@ -26,7 +26,8 @@ async def prepare(
     if isinstance(reset, TargetDirty):
         return reset
     prepared, notes = reset
-    if notes.before_setup and settings.setup:
+    # Regenerating a file may need the set-up, and an input may come from it.
+    if notes.before_setup and settings.setup and (not effect.bare or notes.stale or effect.inputs):
         if failed := await run_tool(host, id, settings.setup, worktree, stop):
             return failed
         await asyncio.to_thread(_note_setup, host, worktree, notes)

@@ -3,12 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from towpath.core.config import BUILT_IN_AGENTS, MAX_SLOTS, Agent, Config, Kind, Permissions, Prices
+from towpath.core.config import KNOWN_AGENTS, MAX_SLOTS, Agent, Config, Kind, Permissions, Prices, RunnerKind
+from towpath.settings import hosts
 from towpath.settings.values import budget, fraction
 from towpath.text import Node, Reader, did_you_mean, quote
 
 _NAME = re.compile(r"\w[\w.-]*")
 _NO_SANDBOX = (Kind.COMMAND, Kind.OPENCODE)
+_NOT_FOR_CURSOR = (
+    "command",
+    "args",
+    "env",
+    "permissions",
+    "disallowed_tools",
+    "headroom",
+    "overage",
+    "runner",
+)
 
 
 def read_agents(node: Node) -> dict[str, Agent]:
@@ -21,7 +32,7 @@ def check_named_agents(config: Config, top: Node) -> None:
         name = node.text()
         agent = config.find_agent(name)
         if agent is None:
-            known = list(dict.fromkeys([*BUILT_IN_AGENTS, *config.agents]))
+            known = list(dict.fromkeys([*KNOWN_AGENTS, *config.agents]))
             fix = f"{did_you_mean(name, known)}Use one of {', '.join(known)}, or define it under [agents]."
             raise node.error(f"unknown agent {quote(name)}", fix)
         if config.limits.task_budget is not None and not agent.has_cost:
@@ -40,10 +51,10 @@ def _agent(name: str, node: Node) -> Agent:
     if not _NAME.fullmatch(name):
         raise node.error(f"{quote(name)} cannot name an agent", "Use letters, digits, dots and dashes.")
     values = node.fields(_KEYS)
-    values.setdefault("kind", Kind(name) if name in BUILT_IN_AGENTS else Kind.COMMAND)
+    values.setdefault("kind", Kind(name) if name in KNOWN_AGENTS else Kind.COMMAND)
     agent = Agent(**values)
     if agent.kind is Kind.COMMAND and not agent.command:
-        fix = f'Add one, such as command = ["sh", "agent.sh"], or set kind to {" or ".join(BUILT_IN_AGENTS)}.'
+        fix = f'Add one, such as command = ["sh", "agent.sh"], or set kind to {" or ".join(KNOWN_AGENTS)}.'
         raise node.error(f"the agent {quote(name)} has no command", fix)
     for key, reason, fix in _unenforceable(agent):
         raise node.table()[key].error(f"{key} cannot be enforced for the agent {quote(name)}: {reason}", fix)
@@ -52,6 +63,15 @@ def _agent(name: str, node: Node) -> Agent:
 
 def _unenforceable(agent: Agent) -> Iterator[tuple[str, str, str]]:
     """Each key that would have no effect on this kind of agent, with the reason and the fix."""
+    for key in _NOT_FOR_CURSOR if agent.kind is Kind.CURSOR else ():
+        if getattr(agent, key) != getattr(Agent(kind=Kind.CURSOR), key):
+            yield key, "Cursor starts it, on a machine of its own", f"Remove {key}."
+    if agent.env and agent.runner is RunnerKind.TEMPORAL:
+        yield (
+            "env",
+            "its values may be secret, and are never sent to a worker",
+            "Set them where the worker starts.",
+        )
     if agent.prices and not agent.kind.reports_tokens:
         yield "prices", "a command reports no tokens", "Remove prices."
     if agent.budget is not None and not agent.has_cost:
@@ -119,4 +139,6 @@ _KEYS: dict[str, Reader] = {
     "headroom": _headroom,
     "overage": Node.boolean,
     "prices": _prices,
+    "runner": hosts.runner,
+    "label": hosts.label,
 }

@@ -8,6 +8,7 @@ from platformdirs import user_config_path
 from towpath.core.config import Config
 from towpath.core.errors import ConfigError
 from towpath.settings.agents import check_named_agents
+from towpath.settings.hosts import check_runners
 from towpath.settings.schema import config_reader
 from towpath.text import Node, parse_toml, read_source
 
@@ -30,4 +31,5 @@ def load_config(root: Path, file: Path | None = None) -> Config:
         return Config()
     config = config_reader(root)(merged)
     check_named_agents(config, merged)
+    check_runners(config, merged)
     return config

@@ -19,6 +19,7 @@ from towpath.core.config import (
 )
 from towpath.core.plan import Tier
 from towpath.core.transcript import Phase, Role
+from towpath.settings import hosts
 from towpath.settings.agents import read_agents
 from towpath.settings.forge import read_forge
 from towpath.settings.values import (
@@ -55,7 +56,15 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
         auto_restart=Node.boolean,
         agents=read_agents,
         tiers=keyed_by(Tier, section(TierChoice, agent=one_or_more, model=Node.text)),
-        verify=section(Verify, check=commands, suite=Node.command, focused=_focused, protect=patterns),
+        verify=section(
+            Verify,
+            check=commands,
+            suite=Node.command,
+            focused=_focused,
+            protect=patterns,
+            runner=hosts.runner,
+            label=hosts.label,
+        ),
         land=section(Land, train=at_least(1), union=patterns, regenerate=commands_by_pattern),
         review=section(Review, enabled=Node.boolean, tier=lambda node: node.choice(Tier)),
         worktree=_worktree,
@@ -89,6 +98,8 @@ def config_reader(root: Path) -> Callable[[Node], Config]:
         forge=read_forge,
         inbox=section(Inbox, path=folder),
         notify=section(Notify, command=Node.command, url=web_address),
+        temporal=hosts.read_temporal,
+        cursor=hosts.read_cursor,
         prompts=keyed_by(Role, template),
     )
 

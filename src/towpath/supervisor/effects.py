@@ -11,8 +11,9 @@ from towpath.core import targets
 from towpath.core.effects import Broke, Pending, Progress, Result
 from towpath.git import snapshot, target
 from towpath.git.command import GitError, printable
-from towpath.runners import attempt, check, processes, workspace
+from towpath.runners import processes, workspace
 from towpath.runners.host import Host
+from towpath.runners.runner import runner_for
 from towpath.store.store import disk_full
 from towpath.supervisor import bugs, forge
 from towpath.supervisor.background import in_background
@@ -61,13 +62,13 @@ async def _perform(
         case fx.Prepare():
             return await workspace.prepare(host, id, effect, stop)
         case fx.RunAttempt():
-            return await attempt.run_attempt(host, effect, stop, tell)
+            return await runner_for(host, effect.agent.runs_on).run(id, effect, stop, tell)
         case fx.Look():
-            return await attempt.look(host, effect)
+            return await runner_for(host, effect.runner).look(effect)
         case fx.Save():
             return await asyncio.to_thread(snapshot.save, host.worktree(effect.worktree), effect, id)
         case fx.RunCheck():
-            return await check.run_check(host, id, effect, stop)
+            return await runner_for(host, effect.runner).run(id, effect, stop, tell)
         case fx.Stack():
             return await stack(host, id, effect, stop)
         case fx.Land():

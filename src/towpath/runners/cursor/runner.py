@@ -1,0 +1,133 @@
+"""Creating a cloud agent for an attempt, exactly once."""
+
+import asyncio
+import os
+import re
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from towpath import agents
+from towpath.core.effects import Result, RunAttempt, Spawned
+from towpath.core.errors import InputError
+from towpath.core.transcript import FailureKind
+from towpath.git import trees
+from towpath.runners.cursor.api import Api, NotSent, Pace, Rejected
+from towpath.runners.cursor.following import Follower
+from towpath.runners.endings import Refused, Unreachable
+from towpath.runners.host import Host
+from towpath.runners.mirror import Note
+from towpath.runners.remote import RemoteRunner, leaves_work, staged
+from towpath.runners.remote_job import RemoteJob
+
+KEY = "CURSOR_API_KEY"
+_BRANCHES = "refs/heads/"
+_HOW_TO_HAND_IN = """
+# On this machine
+
+You are on the branch `{branch}` of a clone of your own, and towpath sees only what reaches that branch. So, whatever \
+is said above, commit your work and push it there, early and at the end. Make no other branch and no pull request.
+"""
+
+
+class CursorRunner(RemoteRunner):
+    refs, head = f"{_BRANCHES}towpath-jobs", ""
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._pace = Pace(lambda: host.config.cursor.requests)
+
+    async def destination(self) -> Note:
+        settings, git = self.host.config.cursor, self.host.repository.git
+        remote = settings.remote or await asyncio.to_thread(git.maybe, "config", "remote.origin.url")
+        if not remote:
+            raise Refused(
+                FailureKind.AUTH, "Cursor needs a remote to clone; add `origin`, or set cursor.remote"
+            )
+        return Note(service=settings.url, remote=remote)
+
+    async def see_through(self, job: RemoteJob) -> Result:
+        effect, note = job.effect, job.note
+        if not isinstance(effect, RunAttempt):
+            raise TypeError("Cursor runs attempts, and no checks")
+        key = os.environ.get(KEY, "").strip()
+        if not key and note.sent is None:
+            raise Refused(FailureKind.AUTH, f"{KEY} is not set where the supervisor runs")
+        agent = f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.id}')}"
+        # Making a client reads the system's certificates.
+        api = await asyncio.to_thread(Api, note.service, key, self._pace, agent, job.stop.is_set)
+        async with api.client:
+            if note.accepted is None:
+                note.accepted = await self._create(api, job, effect)
+            model = effect.model or effect.agent.model
+            job.announce(Spawned(pid=None, argv=(), model=model, host=f"cursor {agent}"))
+            follower = Follower(api, job, effect, note.accepted)
+            return await follower.follow(lambda: self._pace.poll_gap(len(self.jobs)))
+
+    async def _create(self, api: Api, job: RemoteJob, effect: RunAttempt) -> str:
+        if job.waits and (run := await job.patiently(api.find)):
+            return run
+        try:
+            body = await asyncio.to_thread(_request, job, effect)
+        except InputError as error:
+            raise Refused(FailureKind.AUTH, str(error)) from error
+        await job.send(lambda: _start(job))
+        try:
+            return await api.create(body)
+        except NotSent as error:
+            raise Refused(FailureKind.UNREACHABLE, str(error)) from error
+        except Rejected as rejection:
+            if rejection.code != "agent_id_conflict":
+                raise _refusal(rejection) from rejection
+            problem = str(rejection)
+        except Unreachable as error:
+            problem = str(error)
+        # It may have been created all the same, and would then run, and cost, with nobody following it.
+        if run := await job.patiently(api.find):
+            return run
+        raise Refused(FailureKind.UNREACHABLE, problem)
+
+
+def _refusal(rejection: Rejected) -> Refused:
+    if rejection.status == 429 and rejection.code != "usage_limit_exceeded":
+        resets_at = time.time() + rejection.wait if rejection.wait else None
+        return Refused(FailureKind.RATE_LIMIT, str(rejection), resets_at)
+    return Refused(FailureKind.AUTH, str(rejection))
+
+
+def _start(job: RemoteJob) -> str:
+    """Cursor only clones, so the files that were saved with the plan are committed. They still do not land."""
+    (start, notes), git = staged(job.worktree), job.host.repository.git
+    saved = (change for layer in notes.saved for change in trees.differences(git, layer.base, layer.snapshot))
+    entries = [(change.path, change.after) for change in saved if notes.covers(change)]
+    return trees.carrier(git, trees.edited(git, start, entries), start) if entries else start
+
+
+def _request(job: RemoteJob, effect: RunAttempt) -> dict[str, Any]:
+    brief, branch = effect.brief, job.exchange.ref.removeprefix(_BRANCHES)
+    if brief.plan_path and Path(brief.plan_path).is_absolute():
+        brief = replace(brief, plan_path=None)
+    prompt = agents.render_prompt(brief, job.host.config.prompts)
+    tasks = ",".join(task.id for task in brief.tasks)
+    model = effect.model or effect.agent.model
+    return {
+        "name": f"{brief.role} {brief.plan}/{tasks} ({effect.tier})"[:100],
+        "prompt": {"text": prompt + (_HOW_TO_HAND_IN.format(branch=branch) if leaves_work(effect) else "")},
+        "repos": [{"url": web_address(job.note.remote), "startingRef": branch}],
+        "workOnCurrentBranch": True,
+        "autoCreatePR": False,
+    } | ({"model": {"id": model}} if model else {})
+
+
+def web_address(remote: str) -> str:
+    """A repository as its provider shows it, with no login, however git reaches it."""
+    forms = (
+        r"https?://(?:[^/]*@)?([^/]+)/(.+)",
+        r"ssh://(?:[^/]*@)?([^/:]+)(?::\d+)?/(.+)",
+        r"(?:[^/:]*@)?([^/:]+):(?!//)/?(.+)",
+    )
+    found = next(filter(None, (re.fullmatch(form, remote) for form in forms)), None)
+    return f"https://{found[1]}/{found[2].rstrip('/').removesuffix('.git')}" if found else remote

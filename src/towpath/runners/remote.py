@@ -1,0 +1,128 @@
+"""The course of every job that runs elsewhere: send its start, follow it, bring its work back, clean up.
+
+Its ref on the remote is also its licence to run. Once that is withdrawn, a host that was given up can push nothing.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from towpath.core.effects import Look, Progress, Result, RunAttempt, RunCheck, Seen
+from towpath.core.transcript import Role
+from towpath.git import furnishing
+from towpath.git.command import GitError
+from towpath.git.exchange import Exchange, RemoteError
+from towpath.git.furnishing import Furnishing
+from towpath.git.worktree import Worktree
+from towpath.runners import endings
+from towpath.runners.endings import Refused
+from towpath.runners.host import Host
+from towpath.runners.mirror import Mirror, Note
+from towpath.runners.remote_job import RemoteJob
+
+
+class RemoteRunner(ABC):
+    refs: str
+    """Where on the remote the refs of its jobs are."""
+    head: str
+    """What leads from the commit that comes back to the agent's own HEAD."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.jobs: dict[str, RemoteJob] = {}
+        self._left_behind: list[Exchange] = []
+
+    @abstractmethod
+    async def destination(self) -> Note:
+        """Where a new job goes."""
+
+    @abstractmethod
+    async def see_through(self, job: RemoteJob) -> Result:
+        """Start the job unless that has been done, and follow it to its end."""
+
+    async def run(
+        self, id: str, effect: RunAttempt | RunCheck, stop: asyncio.Event, tell: Callable[[Progress], None]
+    ) -> Result:
+        try:
+            note = Mirror(self.host.job(id)).read() or await self.destination()
+        except Refused as refusal:
+            return endings.refused(effect, refusal.failure)
+        job = self.jobs[id] = RemoteJob(self.host, id, effect, stop, tell, note, f"{self.refs}/{id}")
+        try:
+            return await self._run(job)
+        finally:
+            del self.jobs[id]
+            job.show()
+
+    async def look(self, effect: Look) -> Seen:
+        job = self.jobs.get(effect.attempt)
+        return await job.look() if job else Seen(work="", output=0)
+
+    def is_at_work(self, attempt: str) -> bool:
+        return attempt in self.jobs and self.jobs[attempt].is_at_work
+
+    async def _run(self, job: RemoteJob) -> Result:
+        note = job.note
+        if note.result is None:
+            result, is_safe = await self._follow(job), True
+            job.is_at_work = False
+            if note.accepted and leaves_work(job.effect):
+                is_safe = await self._bring_back(job)
+            note.result, note.sent = result, note.sent if is_safe else None
+            job.remember()
+        if note.sent:
+            await self._withdraw(job)
+        return note.result
+
+    async def _follow(self, job: RemoteJob) -> Result:
+        if job.stop.is_set() and job.note.sent is None:
+            return job.cut_off("it never started")
+        try:
+            return await job.within_reach(self.see_through(job))
+        except Refused as refusal:
+            return endings.refused(job.effect, refusal.failure)
+
+    async def _bring_back(self, job: RemoteJob) -> bool:
+        """Make the worktree hold whatever was pushed last, and say whether the remote's copy may go."""
+        exchange, into = job.exchange, f"refs/towpath/saved/{job.id}"
+        try:
+            tip = await job.patiently(lambda: asyncio.to_thread(exchange.fetch, into), until_stopped=True)
+        except RemoteError as error:
+            job.warn(f"its work stays on the remote as {exchange.ref}, since {error}")
+            return False
+        if tip and tip != job.note.sent:
+            await asyncio.to_thread(_adopt, job.worktree, tip, tip + self.head)
+        else:
+            await asyncio.to_thread(exchange.git.run, "update-ref", "-d", into)
+        return True
+
+    async def _withdraw(self, job: RemoteJob) -> None:
+        """A ref that cannot be deleted now goes with the next one that can."""
+        exchange = job.exchange
+        try:
+            while True:
+                await asyncio.to_thread(exchange.withdraw)
+                if not self._left_behind:
+                    return
+                exchange = self._left_behind.pop()
+        except RemoteError as error:
+            self._left_behind.append(exchange)
+            if job.note.accepted:
+                job.warn(f"{exchange.ref} stays on the remote for now, since {error}")
+
+
+def leaves_work(effect: RunAttempt | RunCheck) -> bool:
+    return isinstance(effect, RunAttempt) and effect.brief.role in (Role.IMPLEMENT, Role.FIX)
+
+
+def staged(worktree: Worktree) -> tuple[str, Furnishing]:
+    """The commit that a worktree was prepared with, and what it was given beside."""
+    notes = furnishing.read(worktree)
+    if notes.prepared is None or not worktree.path.is_dir():
+        raise GitError(f"the worktree {worktree.path} is gone")
+    return notes.prepared.start, notes
+
+
+def _adopt(worktree: Worktree, files: str, head: str) -> None:
+    with worktree.locked() as git:
+        worktree.adopt(git, staged(worktree)[0], files, head)

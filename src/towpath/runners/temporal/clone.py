@@ -1,0 +1,65 @@
+"""A worker's own clone of a remote, and its pool of worktrees."""
+
+import hashlib
+import re
+import threading
+from pathlib import Path
+
+from towpath.core.worktrees import Use
+from towpath.git.command import Git
+from towpath.git.exchange import Exchange
+from towpath.git.repository import Repository
+
+_LAST = "refs/towpath/fetched"
+"""The latest order. It tells the remote what need not be sent again."""
+
+
+class Clone:
+    """Nothing is checked out in its folder. Files that are put there stand in for those of the user's checkout."""
+
+    def __init__(self, parent: Path, remote: str) -> None:
+        name = re.sub(r"[^\w.-]+", "-", remote.rstrip("/").rpartition("/")[2]).removesuffix(".git")[:40]
+        root = parent / f"{name}-{hashlib.sha256(remote.encode()).hexdigest()[:8]}"
+        root.mkdir(parents=True, exist_ok=True)
+        git = Git(root)
+        git.run("init", "--quiet")
+        if git.ask("var", "GIT_COMMITTER_IDENT").code:
+            # Agents may commit. Only their messages land, under the name of the supervisor's user.
+            git.run("config", "user.name", "towpath worker")
+            git.run("config", "user.email", "worker@localhost")
+        self.repository = Repository(root)
+        self._idle = self.repository.state_dir / "idle"
+        self._idle.mkdir(parents=True, exist_ok=True)
+        self._fetching = threading.Lock()
+
+    def fetch(self, exchange: Exchange) -> bool:
+        """Say whether the job is still wanted. One at a time, so that a new clone gets the history once."""
+        with self._fetching:
+            return exchange.fetch(_LAST) is not None
+
+    def take(self, use: Use, job: str) -> str:
+        mark = next(self._idle.glob(f"{use}-*"), None)
+        if mark is None:
+            return f"{use}-{job}"
+        mark.unlink()
+        return mark.name
+
+    def give_back(self, worktree: str) -> None:
+        (self._idle / worktree).touch()
+
+    def provide(self, commit: str, words: tuple[str, ...]) -> None:
+        """Put the committed files that an agent's command names where a command's files are looked up."""
+        git, root = self.repository.git, self.repository.root
+        paths = [word for word in words if not word.startswith(("-", "/")) and ".." not in word and word]
+        if not paths:
+            return
+        listing = git.ask("--literal-pathspecs", "ls-tree", "-z", commit, "--", *paths)
+        for entry in filter(None, listing.out.decode(errors="replace").split("\0")):
+            summary, path = entry.split("\t", 1)
+            mode, _, blob = summary.split()
+            if mode.startswith("100"):
+                draft = self.repository.state_dir / f"draft-{threading.get_ident()}"
+                draft.write_bytes(git.run("cat-file", "blob", blob).out)
+                draft.chmod(int(mode[3:], 8))
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(root / path)

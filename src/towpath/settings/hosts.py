@@ -1,0 +1,75 @@
+"""The keys that send jobs to other hosts."""
+
+import re
+from collections.abc import Iterator
+
+from towpath.core.config import ADDRESS, LABEL, Config, Cursor, RunnerKind, Temporal
+from towpath.settings.values import at_least, deadline, section, web_address
+from towpath.text import Node, quote
+
+_SHORTEST_HOST_TIMEOUT = 4.0
+_LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
+
+
+def runner(node: Node) -> RunnerKind:
+    if node.text() not in (RunnerKind.LOCAL, RunnerKind.TEMPORAL):
+        raise node.mismatch('"local" or "temporal"', 'For a Cursor cloud agent, set kind = "cursor".')
+    return RunnerKind(node.text())
+
+
+def label(node: Node) -> str:
+    if not re.fullmatch(LABEL, node.text()):
+        raise node.error(f"{quote(node.text())} cannot be a label", "Use letters, digits, dots and dashes.")
+    return node.text()
+
+
+def check_runners(config: Config, top: Node) -> None:
+    """Whatever is sent to Temporal needs its address and a remote, and nothing else has a label."""
+    for keys in _tables_with_runners(top):
+        is_remote = "runner" in keys and runner(keys["runner"]) is RunnerKind.TEMPORAL
+        if "label" in keys and not is_remote:
+            problem = f"{keys['label'].name} chooses among Temporal workers, and these jobs go to none"
+            raise keys["label"].error(problem, 'Add runner = "temporal", or remove the label.')
+        if is_remote and not (config.temporal.address and config.temporal.remote):
+            fix = 'Add a table [temporal], with address = "HOST:PORT" and remote = "GIT-URL".'
+            raise keys["runner"].error("Temporal needs both temporal.address and temporal.remote", fix)
+
+
+def _tables_with_runners(top: Node) -> Iterator[dict[str, Node]]:
+    tables = top.table()
+    if "verify" in tables:
+        yield tables["verify"].table()
+    if "agents" in tables:
+        yield from (agent.table() for agent in tables["agents"].table().values())
+
+
+def _address(node: Node) -> str:
+    if not re.fullmatch(ADDRESS, node.text()):
+        raise node.error(
+            f"{node.name} is not a host and a port", 'Write it like "temporal.example.com:7233".'
+        )
+    return node.text()
+
+
+def _remote(node: Node) -> str:
+    """The value is never repeated, since it may hold a secret."""
+    written = node.text()
+    if _LOGIN.match(written):
+        fix = "Take it out, and give each host a git credential helper or an SSH key."
+        raise node.error(f"{node.name} holds a login, which would be sent along with every job", fix)
+    if written.startswith("-") or not written.isprintable() or not re.match(r"/|[^/]+:(?!:)", written):
+        fix = 'Write it like "git@example.com:team/app.git". The name of a remote means nothing elsewhere.'
+        raise node.error(f"{node.name} is not a git URL", fix)
+    return written
+
+
+def _host_timeout(node: Node) -> float:
+    if deadline(node) < _SHORTEST_HOST_TIMEOUT:
+        raise node.mismatch("at least 4s", "A shorter one takes a busy host for a dead one.")
+    return deadline(node)
+
+
+read_temporal = section(
+    Temporal, address=_address, remote=_remote, host_timeout=_host_timeout, save_every=deadline
+)
+read_cursor = section(Cursor, url=web_address, remote=_remote, requests=at_least(1))
