@@ -15,7 +15,7 @@ from towpath.core.config import Forge as ForgeSettings
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import Warn
 from towpath.core.forge import IssueState
-from towpath.forges import Unreachable
+from towpath.forges import Refused, Unreachable
 from towpath.supervisor.connection import Connection
 
 _INBOX_GAP = 1.0
@@ -121,9 +121,13 @@ class Intake:
         self._known |= {
             int(number) for number, record in state.issues.rows.items() if record.task in state.tasks.rows
         }
-        fetched = {
-            issue.number: issues.fetch(forge, issue) for issue in listed if issue.number not in self._known
-        }
+        fetched = {}
+        for issue in (issue for issue in listed if issue.number not in self._known):
+            try:
+                fetched[issue.number] = issues.fetch(forge, issue)
+            except Refused as error:
+                self._report(f"#{issue.number}", f"issue {issue.number} is not taken for now: {error}")
+                self._set_aside[issue.number] = self._polls + _POLLS_BEFORE_RETRY
         waits = {
             str(number): [
                 str(one.number) for one in found.dependencies if not one.repo and one.state is IssueState.OPEN

@@ -173,6 +173,9 @@ def _with_issues(
     if not numbers:
         return plan, ()
     forge = connection.forge
+    named = {number for spec in plan.tasks for number in (*spec.after_issues, spec.anchor) if number}
+    for number in sorted(named):
+        forge.issue(number)  # An unknown one is refused now, and not waited for without end.
     fetched = {number: known.get(number) or issues.fetch(forge, forge.issue(number)) for number in numbers}
     return issues.fill(plan, fetched, state, append=append), tuple(found.issue for found in fetched.values())
 

@@ -264,7 +264,7 @@ def _begin(state: State, slot: Slot, admitted: Admission, allowance: float | Non
         return
     if slot.step.role and admitted.agent:
         attempts.admit(state, slot, slot.step.role, admitted.agent, allowance)
-    if not (is_new and polling.read_before_dispatch(state, slot, task)):
+    if not (is_new and polling.read_before_dispatch(state, slot)):
         slots.prepare(state, slot, at=task.commit if slot.step is Step.REPORT else None)
 
 

@@ -256,6 +256,8 @@ class Publish(Message, frozen=True, kw_only=True):
     commit: str
     lease: str | None
     number: int | None
+    replaces: int | None = None
+    """A pull request from this branch that was closed, and that the task was retried after."""
     title: str
     body: str
 

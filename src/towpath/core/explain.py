@@ -227,6 +227,8 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
             return f"merge #{task.pr} on the forge, or hand it back: towpath retry {name}"
         case Reason.PR_REVIEW:
             return f"see to #{task.pr} on the forge, then: towpath run"
+        case Reason.LABEL if (task.detail or "").startswith(issues.UNREADABLE):
+            return f"see that the token may read issue {task.spec.issue}, then: towpath run"
         case Reason.LABEL:
             return f"remove that label from issue {task.spec.issue}, then: towpath run"
         case Reason.MERGE_BLOCKED:

@@ -13,6 +13,8 @@ from towpath.core.tasks import Task
 if TYPE_CHECKING:
     from towpath.core.state import State
 
+UNREADABLE = "its labels cannot be read"
+
 
 class IssueRecord(Struct, kw_only=True, omit_defaults=True):
     """Stored under the issue's number."""
@@ -43,7 +45,7 @@ def awaited(state: State, task: Task) -> Iterator[int]:
 def unreadable(state: State, task: Task) -> Refusal | None:
     if task.spec.issue is None or task.pull or state.link.down is None:
         return None
-    return Refusal(Reason.UNREACHABLE, f"its labels cannot be read: {state.link.down}", by="forge")
+    return Refusal(Reason.UNREACHABLE, f"{UNREADABLE}: {state.link.down}", by="forge")
 
 
 def index(state: State) -> None:

@@ -10,7 +10,7 @@ from towpath.core.failure import Step
 from towpath.core.forge import Issue, IssueState
 from towpath.core.pulls import Pull, Stage
 from towpath.core.slots import Slot
-from towpath.core.status import Reason, Status
+from towpath.core.status import REASONS, Reason, Status
 from towpath.core.tasks import Task
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _IDLERS_PER_POLL = 8
 """What only waits on the forge is read in turn, this many at a time."""
+_STUCK = (Reason.LABEL, Reason.AGENT_BLOCKED, Reason.PROTECTED_PATH, *REASONS[Status.FAILED])
 
 
 def poll(state: State, *, everything: bool = False) -> None:
@@ -44,11 +45,12 @@ def poll(state: State, *, everything: bool = False) -> None:
         idlers, record.turn = (idlers + idlers)[start : start + _IDLERS_PER_POLL], start + _IDLERS_PER_POLL
     record.poll_all = False
 
-    at_work = (
-        state.tasks[key].spec.issue for key in (*state.slot_of, *(key for pull in live for key in pull.tasks))
-    )
-    numbers = (*at_work, *(idler for idler in idlers if isinstance(idler, int)), record.probe)
     watched = (*live, *(idler for idler in idlers if isinstance(idler, Pull)))
+    for pull in watched:
+        state.pulls.edit(pull.branch).is_asked_about = True
+    keys = (*state.slot_of, *(key for pull in watched for key in pull.tasks))
+    at_work = (state.tasks[key].spec.issue for key in keys)
+    numbers = (*at_work, *(idler for idler in idlers if isinstance(idler, int)), record.probe)
     effect = Poll(issues=tuple(dict.fromkeys(filter(None, numbers))), pulls=tuple(map(_watched, watched)))
     if effect.issues or effect.pulls:
         record.poll = state.issue(Owner.FORGE, "", effect)
@@ -57,9 +59,10 @@ def poll(state: State, *, everything: bool = False) -> None:
 
 
 def _waiting_issues(state: State) -> list[int]:
-    labelled = (task.spec.issue for task in state.census.with_reason(Reason.LABEL))
+    """Those that a person may settle on the forge: by taking a label off, or by closing them."""
+    stuck = state.census.with_reason(*_STUCK)
     outside = (number for number in state.awaiting if _is_awaited(state, number))
-    return sorted({*filter(None, labelled), *outside})
+    return sorted({*(task.spec.issue for task in stuck if task.spec.issue and not task.pull), *outside})
 
 
 def _is_awaited(state: State, number: int) -> bool:
@@ -113,34 +116,37 @@ def _refuse_all(state: State, detail: str) -> None:
         pulls.touch(state, pull).waits_for = f"it cannot be read: {detail}"
 
 
-def read_before_dispatch(state: State, slot: Slot, task: Task) -> bool:
-    """Have an issue's labels read again before work on it starts, and say whether there is one."""
-    if task.spec.issue is None or slot.step is not Step.IMPLEMENT or task.pull:
+def read_before_dispatch(state: State, slot: Slot) -> bool:
+    """Have issues' labels read again before work on them starts, and say whether there are any."""
+    numbers = tuple(
+        task.spec.issue for task in slots.tasks_of(state, slot) if task.spec.issue and not task.pull
+    )
+    if not numbers or slot.step is not Step.IMPLEMENT:
         return False
-    slots.issue(state, slot, Poll(issues=(task.spec.issue,)))
+    slots.issue(state, slot, Poll(issues=numbers))
     return True
 
 
 def on_read(state: State, slot: Slot, result: Result) -> None:
-    task = slots.tasks_of(state, slot)[0]
-    number = task.spec.issue or 0
     if slot.interrupted:
         return
-    if isinstance(result, Polled):
-        link.on_answer(state)
-        refusal = result.refusals.get(number)
-    elif isinstance(result, NoAnswer | Broke) and not link.no_answer(result).refused:
-        link.on_silence(state, link.no_answer(result))
-        state.edit_link().probe = number
-        slots.interrupt(state, slot, Reason.UNREACHABLE.value)
-        return
-    else:
-        refusal = link.no_answer(result).detail if isinstance(result, NoAnswer | Broke) else "no answer"
-    if refusal:
-        failure.block(state, task, Reason.LABEL, f"its labels cannot be read: {refusal}")
-    for issue in result.issues if isinstance(result, Polled) else ():
+    tasks = {task.spec.issue: task for task in slots.tasks_of(state, slot) if task.spec.issue}
+    if isinstance(result, NoAnswer | Broke):
+        silence = link.no_answer(result)
+        if not silence.refused:
+            link.on_silence(state, silence)
+            state.edit_link().probe = min(tasks)
+            slots.interrupt(state, slot, Reason.UNREACHABLE.value)
+            return
+        result = Polled(refusals=dict.fromkeys(tasks, silence.detail))
+    if not isinstance(result, Polled):
+        raise TypeError(f"{type(result).__name__} does not answer Poll")
+    link.on_answer(state)
+    for number, refusal in result.refusals.items():
+        failure.block(state, tasks[number], Reason.LABEL, f"{issues.UNREADABLE}: {refusal}")
+    for issue in result.issues:
         on_issue(state, issue, starting=True)
-    if not slot.interrupted and not state.efforts[task.key].obstacle:
+    if not slot.interrupted and not any(state.efforts[key].obstacle for key in slot.tasks):
         slots.prepare(state, slot)
 
 
@@ -155,6 +161,8 @@ def on_issue(state: State, issue: Issue, *, starting: bool = False) -> None:
         return
     if closed:
         _on_closed(state, task, issue)
+        return
+    if task.status.ended or task.pull:
         return
     effort = state.efforts[task.key]
     is_labelled = effort.obstacle is not None and effort.obstacle.reason is Reason.LABEL

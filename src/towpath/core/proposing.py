@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import comments, failure, landing, lanes, link, pulls, targets, wording, worktrees
+from towpath.core import comments, failure, landing, link, merges, pulls, targets, wording, worktrees
 from towpath.core.changes import Layer
-from towpath.core.config import MergeMode, ReportMode
+from towpath.core.config import ReportMode
 from towpath.core.effects import (
     Broke,
     Conclude,
@@ -15,7 +15,6 @@ from towpath.core.effects import (
     Effect,
     Merge,
     MergeAnswered,
-    MergeWay,
     NoAnswer,
     Owner,
     Publish,
@@ -37,10 +36,8 @@ if TYPE_CHECKING:
 
 BLOCKED_LABEL = "auto-merge-blocked"
 WATCH_AFTERWARDS = 7 * 86_400.0
-_AUTO_MERGE_WITHIN = 120.0
-_MOST_MERGE_TRIES = 20
-_POLLS_FOR_NO_CI = 2
 _POLLS_OF_LAG = 5
+_PUSHED_TO = "somebody else has pushed to it, so towpath only watches"
 
 
 def advance(state: State, branch: str) -> None:
@@ -72,8 +69,7 @@ def _part_with_the_ended(state: State, pull: Pull) -> bool:
 
 
 def _next_effect(state: State, pull: Pull) -> Effect | None:
-    seen, mode = pull.seen, state.config.forge.merge
-    if pull.stage is Stage.MERGED and seen:
+    if pull.stage is Stage.MERGED and (seen := pull.seen):
         closes = tuple(task.spec.issue for task in pulls.members(state, pull) if task.spec.issue)
         state.pulls.edit(pull.branch).merge_tries += 1
         return Conclude(
@@ -82,37 +78,11 @@ def _next_effect(state: State, pull: Pull) -> Effect | None:
             head=seen.head,
             merge_commit=seen.merge_commit,
             issues=closes,
-            is_overdue=pull.merge_tries > _MOST_MERGE_TRIES,
+            is_overdue=pull.merge_tries > merges.MOST_TRIES,
         )
-    may_merge = pull.stage is Stage.OPEN and not pull.hands_off
-    if pull.armed and not (may_merge and mode is MergeMode.AUTO):
-        return _merge(pull, MergeWay.AUTO_OFF)
-    if pull.stage is Stage.PUBLISHING:
-        return _publish(state, pull)
-    if not may_merge or seen is None or seen.draft or seen.change_requests:
-        return None
-    if mode is MergeMode.AUTO and not pull.scheduled:
-        state.pulls.edit(pull.branch).armed = True
-        return _merge(pull, MergeWay.AUTO)
-    if mode is MergeMode.GREEN and pull.passing_since is not None and not _another_is_merging(state, pull):
-        state.pulls.edit(pull.branch).merging = True
-        is_tested = lanes.gate_of(state, state.tasks[pull.lead].plan).suite is not None
-        return _merge(pull, MergeWay.NOW, pull.base if is_tested else None)
-    return None
-
-
-def _merge(pull: Pull, way: MergeWay, base: str | None = None) -> Merge:
-    return Merge(
-        number=pull.number or 0, target=pull.target, head=pull.head or pull.commit, way=way, base=base
-    )
-
-
-def _another_is_merging(state: State, pull: Pull) -> bool:
-    rivals = (other for other in state.pulls.values() if other.merging and other is not pull)
-    leads = (
-        state.tasks[other.lead] for other in rivals if other.target == pull.target and not other.waits_for
-    )
-    return any(lead.status in (Status.LANDING, Status.PARKED) for lead in leads)
+    if request := merges.next_request(state, pull):
+        return request
+    return _publish(state, pull) if pull.stage is Stage.PUBLISHING else None
 
 
 def _publish(state: State, pull: Pull) -> Publish:
@@ -125,6 +95,7 @@ def _publish(state: State, pull: Pull) -> Publish:
         commit=pull.commit,
         lease=pull.head,
         number=pull.number,
+        replaces=None if pull.number else lead.pr,
         title=title[:200],
         body=comments.pull_body(state, _spoken_for(state, pull), pull.evidence),
     )
@@ -155,7 +126,7 @@ def on_result(state: State, branch: str, id: str, effect: Effect, result: Result
             if pull.stage is Stage.OPEN and not pull.hands_off:
                 _test_again(state, pull)
         case Merge(), MergeAnswered():
-            _on_merge_answer(state, pull, effect.way, result)
+            merges.on_answer(state, pull, effect.way, result)
         case Conclude(), Concluded():
             _on_concluded(state, pull, result)
         case _:
@@ -175,7 +146,7 @@ def _on_silence(state: State, pull: Pull, silence: NoAnswer) -> None:
 def _on_published(state: State, pull: Pull, effect: Publish, published: Published) -> None:
     is_new, pull.number = pull.number is None, published.pull.number
     pull.refusal = pull.waits_for = pull.seen = pull.passing_since = None
-    pull.polls = pull.merge_tries = 0
+    pull.polls, pull.merge_tries, pull.is_asked_about = 0, 0, False
     if pull.stage is Stage.PUBLISHING:
         pull.stage = Stage.OPEN
     if published.pushed:
@@ -194,20 +165,8 @@ def _on_published(state: State, pull: Pull, effect: Publish, published: Publishe
     if not published.pushed:
         pull.former_head = None
         on_news(state, pull, PullNews(published.pull))
-
-
-def _on_merge_answer(state: State, pull: Pull, way: MergeWay, answer: MergeAnswered) -> None:
-    pull.armed = pull.scheduled = way is MergeWay.AUTO and answer.accepted
-    if way is MergeWay.AUTO_OFF or pull.stage is not Stage.OPEN:
-        return
-    # Nothing more is tried until the next poll has shown what came of it.
-    pull.seen, pull.merge_tries = None, pull.merge_tries + 1
-    is_futile = not answer.accepted and pull.merge_tries >= _MOST_MERGE_TRIES
-    pull.refusal = answer.refusal or (
-        "the forge keeps saying that it cannot be merged yet" if is_futile else None
-    )
-    pull.waits_for = pull.refusal if pull.passing_since is not None else None
-    link.arm(state, at_once=answer.accepted and pull.merge_tries == 1)
+        if pull.stage is Stage.OPEN:
+            _let_go(state, pull, _PUSHED_TO)
 
 
 def _on_concluded(state: State, pull: Pull, concluded: Concluded) -> None:
@@ -239,6 +198,8 @@ def on_news(state: State, pull: Pull, news: PullNews) -> None:
         return
     if seen != pull.seen:
         link.stir(state)
+    if news.fork and pull.is_asked_about and seen.head not in (pull.head, pull.former_head, pull.commit):
+        pulls.touch(state, pull).foreign = Layer(news.fork, seen.head)
     if seen.merged_at:
         pulls.touch(state, pull)
         pull.stage, pull.seen, pull.not_before, pull.refusal = Stage.MERGED, seen, 0.0, None
@@ -251,7 +212,7 @@ def on_news(state: State, pull: Pull, news: PullNews) -> None:
         _give_up(state, pull, seen, Reason.MERGE_BLOCKED, f"#{seen.number} has the label {BLOCKED_LABEL}")
     elif pull.stage is Stage.ABANDONED:
         pulls.touch(state, pull).seen = seen
-    elif pull.stage is not Stage.PUBLISHING:
+    elif pull.stage is not Stage.PUBLISHING and pull.is_asked_about:
         _on_open(state, pulls.touch(state, pull), news)
 
 
@@ -271,9 +232,7 @@ def _on_open(state: State, pull: Pull, news: PullNews) -> None:
         return
     pull.seen, pull.former_head = seen, None
     if seen.head != pull.head:
-        if news.fork:
-            pull.foreign = Layer(news.fork, seen.head)
-        _let_go(state, pull, "somebody else has pushed to it, so towpath only watches")
+        _let_go(state, pull, _PUSHED_TO)
     if pull.hands_off or pull.stage is not Stage.OPEN:
         return
 
@@ -294,29 +253,7 @@ def _on_open(state: State, pull: Pull, news: PullNews) -> None:
     elif news.conflicts:
         _test_again(state, pull)
     else:
-        _weigh(state, pull, seen)
-
-
-def _weigh(state: State, pull: Pull, seen: PullRequest) -> None:
-    """Find out whether its CI has passed, and whether it then needs a person."""
-    settings, now = state.config.forge, state.now.wall
-    had_time = (
-        pull.polls >= _POLLS_FOR_NO_CI and now - pull.pushed_at >= (_POLLS_FOR_NO_CI - 0.5) * settings.poll
-    )
-    passes = seen.ci is Ci.GREEN or (seen.ci is Ci.NONE and had_time)
-    pull.passing_since = (pull.passing_since or now) if passes else None
-    if pull.passing_since is None:
-        pull.waits_for = None
-    elif seen.change_requests:
-        pull.waits_for = f"it waits for {seen.change_requests[0].author} to review it again"
-    elif seen.draft:
-        pull.waits_for = "it is a draft"
-    elif settings.merge is MergeMode.MANUAL:
-        pull.waits_for = "it waits to be reviewed and merged"
-    elif settings.merge is MergeMode.AUTO and now - pull.passing_since > _AUTO_MERGE_WITHIN:
-        pull.waits_for = pull.refusal or "its CI has passed, and auto-merge still waits for something"
-    else:
-        pull.waits_for = pull.refusal
+        merges.weigh(state, pull, seen)
 
 
 def _fix(state: State, pull: Pull, setback: Setback) -> None:
@@ -339,7 +276,7 @@ def _test_again(state: State, pull: Pull) -> None:
 def _let_go(state: State, pull: Pull, why: str) -> None:
     if pull.hands_off != why:
         pulls.touch(state, pull)
-        pull.hands_off, pull.merging, pull.stage = why, False, Stage.OPEN
+        pull.hands_off, pull.merging, pull.stage, pull.not_before = why, False, Stage.OPEN, 0.0
         pulls.park(state, pull, "its pull request is in other hands")
         state.journal("pr-watched", pull.lead, pr=pull.number, detail=why)
 
@@ -363,9 +300,10 @@ def on_retry(state: State, task: Task) -> None:
             state.pulls.drop(pull.branch)
     else:
         if pull.foreign:
-            pull.head = pull.foreign.snapshot
+            pull.base, pull.commit, pull.evidence = pull.foreign.base, pull.foreign.snapshot, None
+            pull.head, pull.former_head = pull.commit, pull.head
         if pull.foreign or pull.lead != task.key or state.changes[task.key].parked:
             pulls.park(state, pull, "another of its tasks was retried")
             pull.lead = task.key
-            pulls.hand_back(state, pull, pull.foreign)
+            pulls.hand_back(state, pull)
         pull.stage, pull.hands_off, pull.foreign, pull.waits_for = Stage.REWORKING, None, None, None

@@ -52,6 +52,8 @@ class Pull(Struct, kw_only=True, omit_defaults=True):
     """What a forge that lags may still show."""
     pushed_at: float = 0.0
     seen: PullRequest | None = None
+    is_asked_about: bool = False
+    """Whether a poll has begun since its last push. An older one speaks of an older head."""
     polls: int = 0
     passing_since: float | None = None
     answered: int = 0
@@ -100,7 +102,7 @@ def offer(state: State, target: str, train: Train, evidence: Evidence | None) ->
     pull = of(state, lead)
     if pull is None:
         keys = tuple(batch.members) if batch else (lead.key,)
-        name = _branch_name(state, lead, batch.name if batch else None)
+        name = _branch_name([state.tasks[key] for key in keys], batch.name if batch else None)
         if former := state.pulls.get(name):
             drop(state, former)
         pull = state.pulls.put(
@@ -113,6 +115,7 @@ def offer(state: State, target: str, train: Train, evidence: Evidence | None) ->
         train.commits[0],
         evidence,
     )
+    pull.refusal = pull.waits_for = None
     for task in members(state, pull):
         state.tasks.edit(task.key).pull = pull.branch
     park(state, pull, "its pull request took over")
@@ -130,10 +133,10 @@ def park(state: State, pull: Pull, why: str) -> None:
                 slots.interrupt(state, slot, why)
 
 
-def hand_back(state: State, pull: Pull, work: Layer | None = None) -> Task:
+def hand_back(state: State, pull: Pull) -> Task:
     """Make all that the pull request holds the lead task's change, so that new work is added on top of it."""
-    touch(state, pull).stage = Stage.REWORKING
-    work = work or Layer(pull.base, pull.commit)
+    touch(state, pull)
+    pull.stage, pull.not_before, work = Stage.REWORKING, 0.0, Layer(pull.base, pull.commit)
     paths = tuple(dict.fromkeys(path for key in pull.tasks for path in state.changes[key].paths))
     change = state.changes.edit(pull.lead)
     change.layer, change.under, change.follows = work, (), work.snapshot
@@ -179,9 +182,12 @@ def standing(state: State, pull: Pull) -> tuple[Status, Refusal]:
     return Status.PARKED, Refusal(Reason.PR_OPEN, f"{name} is open{outage}")
 
 
-def _branch_name(state: State, lead: Task, batch: str | None) -> str:
+def _branch_name(tasks: list[Task], batch: str | None) -> str:
+    """The same work gets the same name, whatever became of the state."""
+    first = min(tasks, key=lambda task: task.spec.issue or task.position)
     if batch:
-        return "towpath/batch-" + batch.replace("/", "-")
-    if lead.spec.issue is not None:
-        return f"towpath/issue-{lead.spec.issue}"
-    return "towpath/" + (lead.errand.branch if lead.errand else f"{lead.plan}-{lead.position}")
+        # A batch's name is free again once its pull request is open.
+        return f"towpath/batch-{batch.replace('/', '-')}-{first.spec.issue or first.position}"
+    if first.spec.issue is not None:
+        return f"towpath/issue-{first.spec.issue}"
+    return "towpath/" + (first.errand.branch if first.errand else f"{first.plan}-{first.position}")

@@ -19,6 +19,8 @@ def is_due(state: State, task: Task) -> bool:
 
 def on_exited(state: State, task: Task, exited: Exited) -> None:
     failure.refund(state, task)
+    # Teardown is over, so no later one would remove this worktree.
+    state.slots.edit(state.slot_of[task.key].id).tainted = True
     said, failed = exited.transcript.last_message, exited.transcript.failure
     if not said or failed or exited.code != 0:
         give_up(state, task, failed.detail if failed else "the agent ended without one")

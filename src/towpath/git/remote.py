@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 
 from towpath.core import targets
-from towpath.core.changes import TRAILER_PREFIX
+from towpath.core.changes import TRAILER_PREFIX, Layer
+from towpath.core.config import Land
 from towpath.core.errors import UsageError
+from towpath.git import stacking
 from towpath.git.command import Git, GitError
 from towpath.git.repository import Repository
 
@@ -66,9 +68,28 @@ class Remote:
         return next((commit for commit, name in rows if name == ref), None)
 
     def holds_only_own_work(self, branch: str, base: str) -> bool:
-        """Whether every commit that the branch adds to `base` was made by towpath."""
-        log = self._repository.git.fields("log", "-z", "--format=%B", f"{base}..{self.fetch(branch)}", "--")
-        return all(f"\n{TRAILER_PREFIX}" in message for message in log)
+        """Whether every commit that the branch adds to `base` is as towpath made it.
+
+        One that was amended or rebased keeps its trailers, but its committer then differs from its author.
+        """
+        span = f"{base}..{self.fetch(branch)}"
+        log = self._repository.git.fields("log", "-z", "--format=%ae %at%n%ce %ct%n%B", span, "--")
+        commits = (commit.split("\n", 2) for commit in log)
+        return all(
+            author == committer and f"\n{TRAILER_PREFIX}" in text for author, committer, text in commits
+        )
+
+    def shows(self, branch: str, commit: str) -> bool:
+        return self._repository.holds(self.fetch(branch), commit)
+
+    def fork_point(self, branch: str, head: str, base: str) -> str | None:
+        """Where a branch leaves `base`, if it is still at `head`."""
+        is_there = self.fetch(branch) == head
+        return self._repository.git.maybe("merge-base", head, self.fetch(base)) if is_there else None
+
+    def conflicts(self, work: Layer, tip: str) -> bool:
+        """By a plain merge, as a forge would make it."""
+        return bool(stacking.replay(self._repository.git, [work], tip, Land()).conflicts)
 
     def push(self, branch: str, commit: str | None, lease: str | None) -> bool:
         """Set the branch, or delete it, only if it is still at `lease`. Says whether it was."""
@@ -108,7 +129,10 @@ class Remote:
             if args[0] == "fetch"
             else nullcontext(git) as held
         ):
-            answer = held.ask(*args)
+            try:
+                answer = held.ask(*args)
+            except GitError as error:  # A remote that hangs until git's deadline is out of reach too.
+                raise RemoteError(verb, self._name, str(error)) from None
         if answer.code:
             raise RemoteError(verb, self._name, answer.error)
         return answer.out.decode(errors="replace")

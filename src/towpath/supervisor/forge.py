@@ -5,12 +5,10 @@ from contextlib import suppress
 from towpath.core import effects as fx
 from towpath.core import targets
 from towpath.core.changes import Layer
-from towpath.core.config import Land
 from towpath.core.effects import MergeWay, NoAnswer, PullNews, Result, Watched
 from towpath.core.errors import UsageError
 from towpath.core.forge import Ci, Mergeable, MergeOutcome, PullRequest
 from towpath.forges import Refused, Unreachable
-from towpath.git import stacking
 from towpath.git.remote import Remote, RemoteError
 from towpath.supervisor.connection import Connection
 
@@ -56,7 +54,9 @@ def _locate(connection: Connection, target: str) -> tuple[Remote, str]:
 def _publish(connection: Connection, effect: fx.Publish) -> Result:
     forge, (remote, base) = connection.forge, _locate(connection, effect.target)
     known = forge.pull(effect.number) if effect.number else forge.find_pull(effect.branch, base)
-    is_this_one = known and (effect.number or known.head == effect.commit)
+    is_this_one = known and (
+        effect.number or (known.head == effect.commit and known.number != effect.replaces)
+    )
     if known and not known.is_open and is_this_one:
         return fx.Published(pull=known, pushed=False)
 
@@ -92,26 +92,26 @@ def _poll(connection: Connection, effect: fx.Poll) -> fx.Polled:
             pulls.append(_news(connection, watched, connection.forge.pull(watched.number)))
         except Refused as error:
             refusals[watched.number] = f"{error.problem}. {error.fix}"
+        except RemoteError as error:
+            if not error.refused:
+                raise
+            refusals[watched.number] = str(error)
     return fx.Polled(issues=tuple(issues), pulls=tuple(pulls), refusals=refusals)
 
 
 def _news(connection: Connection, watched: Watched, pull: PullRequest) -> PullNews:
     remote, base = _locate(connection, watched.target)
-    git = connection.repository.git
     if not pull.is_open:
         return PullNews(pull)
     if pull.head != watched.head:
-        is_there = remote.fetch(watched.branch) == pull.head
-        return PullNews(
-            pull, fork=git.maybe("merge-base", pull.head, remote.fetch(base)) if is_there else None
-        )
+        return PullNews(pull, fork=remote.fork_point(watched.branch, pull.head, base))
     if watched.acts and pull.ci is Ci.RED:
         return PullNews(pull, ci_log=connection.forge.failure_log(pull.number, pull.head))
     if not watched.acts or pull.mergeable is Mergeable.YES or (tip := remote.fetch(base)) == watched.base:
         return PullNews(pull)
     # A forge that is still computing can look like one that has found a conflict, so git is asked.
-    merge = stacking.replay(git, [Layer(watched.base, pull.head)], tip, Land())
-    return PullNews(pull, conflicts=pull.mergeable is Mergeable.CONFLICT or bool(merge.conflicts))
+    conflicts = pull.mergeable is Mergeable.CONFLICT or remote.conflicts(Layer(watched.base, pull.head), tip)
+    return PullNews(pull, conflicts=conflicts)
 
 
 def _merge(connection: Connection, effect: fx.Merge) -> Result:
@@ -134,7 +134,7 @@ def _merge(connection: Connection, effect: fx.Merge) -> Result:
 def _conclude(connection: Connection, effect: fx.Conclude) -> Result:
     remote, base = _locate(connection, effect.target)
     commit = effect.merge_commit or effect.head
-    if not connection.repository.holds(remote.fetch(base), commit):
+    if not remote.shows(base, commit):
         return NoAnswer(detail=f"a fetch of {base} does not show {commit[:10]}", refused=effect.is_overdue)
     for number in effect.issues:
         connection.forge.close_issue(number)
