@@ -3,11 +3,11 @@
 import sys
 from importlib import import_module
 
-NAMES = ("versus_make", "suite_runs")
+NAMES = ("versus_make", "versus_shell", "scale", "footprint", "suite_runs", "workers")
 
 missed = False
 for name in sys.argv[1:] or NAMES:
     for figure in import_module(f"benchmarks.{name}").figures():
         print(figure, flush=True)
-        missed = missed or figure.value > figure.bar
+        missed = missed or not figure.is_met
 sys.exit(missed)
