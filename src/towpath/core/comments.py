@@ -32,6 +32,8 @@ def post_next(state: State) -> None:
     """One at a time, and always the latest text, so a quick run of changes costs one request."""
     while state.comments_due and not state.link.comment and state.control.mode.goes_on:
         if state.now.wall < state.link.retry_at:
+            for number in state.comments_due:  # The run may end before the forge is back.
+                _journal_unposted(state, number, _comment(state, number), state.link.down)
             return
         number = next(iter(state.comments_due))
         del state.comments_due[number]
@@ -50,13 +52,18 @@ def on_result(state: State, effect: Comment, result: Result) -> None:
         return
     silence = link.no_answer(result)
     link.on_silence(state, silence)
-    if record.refusal != _digest(effect.text):
-        record.refusal = _digest(effect.text)
-        state.journal("unposted", record.task, issue=effect.issue, detail=silence.detail, text=effect.text)
+    _journal_unposted(state, effect.issue, effect.text, silence.detail)
     if not silence.refused:
         record.comment_due = True
         state.comments_due[effect.issue] = None
         state.edit_link().probe = effect.issue
+
+
+def _journal_unposted(state: State, number: int, text: str, why: str | None) -> None:
+    record = state.issues[str(number)]
+    if _digest(text) not in (record.comment, record.refusal):
+        state.issues.edit(str(number)).refusal = _digest(text)
+        state.journal("unposted", record.task, issue=number, detail=why, text=text)
 
 
 def pull_body(state: State, tasks: Sequence[Task], evidence: Evidence | None) -> str:
@@ -79,7 +86,12 @@ def _comment(state: State, number: int) -> str:
     parts = [f"**towpath:** {_standing(state, own)}"] if own else []
     if own and own.reason is Reason.AGENT_BLOCKED:
         parts.append(f"The agent asks: {_code(own.detail or '')}")
-    if own and own.status is Status.DONE and state.config.forge.report is not ReportMode.NONE:
+    if (
+        own
+        and own.status is Status.DONE
+        and own.evidence
+        and state.config.forge.report is not ReportMode.NONE
+    ):
         parts.append(f"Summary: {_summary(state, own)}.")
         parts += ["\n".join(f"    {line}" for line in own.report.splitlines())] if own.report else []
     if members := [state.tasks[key] for key in state.anchored.get(number, ())]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from towpath.core import admission, budget, hosts, issues, lanes, lookup, pulls, readiness, wording
+from towpath.core import admission, budget, hosts, issues, lanes, link, lookup, pulls, readiness, wording
 from towpath.core import batch as batches
 from towpath.core.effects import ForgeEffect, Owner, Poll, Prepare, Remove, RunCheck
 from towpath.core.mode import Mode
@@ -84,6 +84,8 @@ def is_at_rest(state: State, plans: Collection[str] | None = None) -> bool:
             return False
         if state.control.mode is not Mode.RUNNING:
             return True
+        if link.owes_a_look(state):
+            return False
     seen: set[str] = set()
     names = [*plans, *(f"{plan}+{ErrandKind.MERGE}" for plan in plans)] if plans else state.plans.rows
     tasks = [task for name in names for task in _unfinished(state, name)]
@@ -242,7 +244,9 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
         case Reason.NO_CAPABLE_AGENT:
             return "configure such an agent in towpath.toml, then: towpath run"
         case Reason.MISSING_INPUT:
-            return f"provide the input, then: {submit}"
+            return f"put the input in your checkout, or commit it to {plan.target}, then: towpath run"
+        case Reason.BASE_RED if state.efforts[task.key].obstacle:
+            return f"mend that check, or what it finds on {plan.target}, then: towpath resume"
         case _ if reason in _AFTER_MENDING:
             return f"{_AFTER_MENDING[reason]}towpath resume"
         case Reason.SNAPSHOT_FAILED:

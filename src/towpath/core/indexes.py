@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import budget, dispatch, holds, issues, lanes, stalls
+from towpath.core import budget, dispatch, holds, issues, lanes, link, stalls
 from towpath.core.graph import Graph
 from towpath.core.paths import programs
 from towpath.core.status import Status
@@ -62,3 +62,4 @@ def arm_timers(state: State) -> None:
     if state.control.until is not None and state.control.until > state.now.wall:
         state.timers.set(Alarm.ADMISSION, "until", state.control.until)
     budget.arm(state)
+    link.arm(state)

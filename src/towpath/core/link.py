@@ -57,10 +57,18 @@ def stir(state: State) -> None:
         state.edit_link().quiet = 0
 
 
+def owes_a_look(state: State) -> bool:
+    """Whether a look at everything was asked for, and waits until the forge may be asked again."""
+    return state.link.poll_all and is_in_use(state)
+
+
+def is_in_use(state: State) -> bool:
+    return bool(state.pulls or state.issues) and state.control.mode.goes_on
+
+
 def arm(state: State, *, at_once: bool = False) -> None:
-    if (state.pulls or state.issues) and state.control.mode.goes_on and not state.link.poll:
-        link = state.link
-        gap = (
-            0 if at_once else state.config.forge.poll * min(_SLOWEST, 1 + link.quiet // _QUIET_POLLS_PER_STEP)
-        )
-        state.timers.advance(Alarm.FORGE, "", max(state.now.wall + gap, link.retry_at))
+    link = state.link
+    if is_in_use(state) and not link.poll:
+        polls = 0 if at_once or link.poll_all else min(_SLOWEST, 1 + link.quiet // _QUIET_POLLS_PER_STEP)
+        due = max(state.now.wall + polls * state.config.forge.poll, link.retry_at)
+        state.timers.advance(Alarm.FORGE, "", due)

@@ -49,6 +49,8 @@ def next_request(state: State, pull: Pull) -> Merge | None:
         return _request(pull, MergeWay.AUTO_OFF)
     if not may_merge or seen is None or seen.draft or seen.change_requests:
         return None
+    if state.now.wall >= pull.seen_at + state.config.forge.poll:
+        return None  # After an outage or a restart, a label, a review or CI may have come to forbid it.
     passes = pull.passing_since is not None
     # Where no rule makes it wait, a forge merges at once. So CI must have passed, or be there to hold it back.
     may_schedule = passes or (seen.ci is Ci.PENDING and not pull.merge_tries)

@@ -23,7 +23,7 @@ _STUCK = (Reason.LABEL, Reason.AGENT_BLOCKED, Reason.PROTECTED_PATH, *REASONS[St
 
 def poll(state: State, *, everything: bool = False) -> None:
     """With `everything`, what only waits is read all at once, and what was refused is tried again."""
-    if not (state.pulls or state.issues) or not state.control.mode.goes_on:
+    if not link.is_in_use(state):
         return
     record = state.edit_link()
     for pull in state.pulls.values():

@@ -144,6 +144,8 @@ def _on_silence(state: State, pull: Pull, silence: NoAnswer) -> None:
 
 
 def _on_published(state: State, pull: Pull, effect: Publish, published: Published) -> None:
+    if pull.stage is Stage.MERGED:  # A poll got there first.
+        return
     is_new, pull.number = pull.number is None, published.pull.number
     pull.refusal = pull.waits_for = pull.seen = pull.passing_since = None
     pull.polls, pull.merge_tries, pull.is_asked_about = 0, 0, False
@@ -230,7 +232,7 @@ def _on_open(state: State, pull: Pull, news: PullNews) -> None:
     pull.polls += 1
     if seen.head == pull.former_head != pull.head and pull.polls <= _POLLS_OF_LAG:
         return
-    pull.seen, pull.former_head = seen, None
+    pull.seen, pull.seen_at, pull.former_head = seen, state.now.wall, None
     if seen.head != pull.head:
         _let_go(state, pull, _PUSHED_TO)
     if pull.hands_off or pull.stage is not Stage.OPEN:

@@ -52,6 +52,7 @@ class Pull(Struct, kw_only=True, omit_defaults=True):
     """What a forge that lags may still show."""
     pushed_at: float = 0.0
     seen: PullRequest | None = None
+    seen_at: float = 0.0
     is_asked_about: bool = False
     """Whether a poll has begun since its last push. An older one speaks of an older head."""
     polls: int = 0

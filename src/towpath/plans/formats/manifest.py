@@ -61,8 +61,7 @@ def read(reading: Reading) -> list[Draft]:
 
 
 def _entry(node: Node) -> dict[str, Any]:
-    present = {key for key, value in node.table(_KEYS).items() if value.value is not None}
-    entry = {key: _KEYS[key](node.table()[key]) for key in present}
+    entry = {key: _KEYS[key](value) for key, value in node.table(_KEYS).items() if value.value is not None}
     if "issue" not in entry:
         raise node.error(f"{node.name} has no `issue`", 'Give its number, such as "issue": 101.')
     if entry.get("mode") == "slot" and "batch" not in entry:
