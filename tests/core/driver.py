@@ -50,8 +50,10 @@ def failing(kind, resets_at=None):
 class Core(Shell):
     """Tasks are named by their bare ids, in the plan `p`, which lands on `main`."""
 
+    world_type = World
+
     def __init__(self, *specs, options=None, script=None, checks=True, **settings):
-        super().__init__(World(), checks=checks)
+        super().__init__(self.world_type(), checks=checks)
         self.git = self.world.git
         self.git.push("main", {"readme": "hello"})
         self.world.script.update({id: list(acts) for id, acts in (script or {}).items()})

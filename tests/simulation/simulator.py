@@ -21,20 +21,23 @@ from towpath.core.tasks import Fork, Source
 _MOST_ROUNDS = 60
 
 
-def simulate(seed, trace=None):
+def simulate(seed, trace=None, kind=None):
     """Run one seed, and return how often each type of journal entry came up."""
-    simulation = Simulation(seed, trace)
+    simulation = (kind or Simulation)(seed, trace)
     try:
         simulation.run()
     except Exception as error:
-        raise Violation(f"seed {seed}: {error!r}\nReplay it: python -m tests.simulation {seed}") from error
+        replay = f"python -m tests.simulation {simulation.flag}{seed}"
+        raise Violation(f"seed {seed}: {error!r}\nReplay it: {replay}") from error
     return Counter(entry.type for entry in simulation.shell.journal)
 
 
 class Simulation:
+    world_type, flag = scenario.UnrulyWorld, ""
+
     def __init__(self, seed, trace):
         self.rng = random.Random(seed)
-        self.world = scenario.UnrulyWorld(self.rng)
+        self.world = self.world_type(self.rng)
         self.shell = Shell(self.world)
         self.shell.trace = trace
         self.shell.invariants.suite_is_flaky = bool(self.world.flakes)
@@ -49,7 +52,7 @@ class Simulation:
 
     def run(self):
         self.shell.take_lock()
-        self.shell.command(e.Configure(config=scenario.random_config(self.rng)))
+        self.shell.command(e.Configure(config=self.random_config()))
         for _ in range(4):
             if not self.submissions:
                 self.submit()
@@ -65,6 +68,9 @@ class Simulation:
             self.follow_remedies()
         left = {t.key: (t.status, t.reason) for t in self.state.tasks.values() if not t.status.satisfies}
         raise Violation(f"every remedy was followed, and still these have not ended: {left}")
+
+    def random_config(self):
+        return scenario.random_config(self.rng)
 
     def storm(self):
         meddling = self.rng.choice([0, 0.02, 0.05, 0.15])
@@ -126,7 +132,7 @@ class Simulation:
             e.Pause(),
             e.Resume(),
             e.Stop(drain=rng.random() < 0.3),
-            e.Configure(config=replace(scenario.random_config(rng), limits=self.state.config.limits)),
+            e.Configure(config=replace(self.random_config(), limits=self.state.config.limits)),
         ]
         self.attempt(rng.choice(commands))
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.simulation.forge_simulator import ForgeSimulation
 from tests.simulation.simulator import simulate
 
 RARE = ("blamed", "flaky", "evicted", "dissolved", "split", "conflict", "held", "suspect", "internal-error")
@@ -10,6 +11,12 @@ RARE = ("blamed", "flaky", "evicted", "dissolved", "split", "conflict", "held", 
 def test_the_invariants_hold_under_faults_and_every_task_ends():
     seen = sum(map(simulate, range(200)), Counter())
     assert [type for type in RARE if not seen[type]] == []
+
+
+def test_the_invariants_hold_on_an_unruly_forge_and_every_issue_ends():
+    seen = sum((simulate(seed, kind=ForgeSimulation) for seed in range(40)), Counter())
+    rare = ("unreachable", "unposted", "pr-rejected", "pr-watched", "pr-merged", "target-moved", "conflict")
+    assert [type for type in rare if not seen[type]] == []
 
 
 def test_a_seed_gives_the_same_run_each_time():

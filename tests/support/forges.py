@@ -243,6 +243,13 @@ class Hosted:
         self.git("push", "-q", self._own_remote, f"HEAD:refs/heads/{branch}")
         return self.git("rev-parse", "HEAD")
 
+    def amend(self, branch):
+        """Make a branch's last commit anew, with the same message, and give its SHA."""
+        self.git("checkout", "-q", "--detach", self.fetch()[branch])
+        self.git("commit", "-q", "--amend", "--no-edit")
+        self.git("push", "-q", "--force", self._own_remote, f"HEAD:refs/heads/{branch}")
+        return self.git("rev-parse", "HEAD")
+
     def delete_branch(self, branch):
         self.git("push", "-q", self._own_remote, f":refs/heads/{branch}")
 

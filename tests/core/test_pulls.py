@@ -1,0 +1,192 @@
+"""Decisions on issues and pull requests, against the simulator's forge."""
+
+import pytest
+
+from tests.core.driver import IDLE, SLOW, Core, agent, task
+from tests.simulation.forge import TARGET, WithForge, open_issue
+from towpath.core import effects as fx
+from towpath.core import events as e
+from towpath.core.config import Forge, Limits, MergeMode, ReportMode
+from towpath.core.forge import IssueState
+from towpath.core.proposing import BLOCKED_LABEL, WATCH_AFTERWARDS
+from towpath.core.tasks import Options
+
+
+class Issues(Core):
+    """Tasks are issues, named by their numbers, and land through pull requests."""
+
+    world_type = WithForge
+
+    def __init__(self, *specs, merge="manual", has_ci=False, report="summary", **settings):
+        forge = Forge(merge=MergeMode(merge), poll=10, report=ReportMode(report))
+        super().__init__(forge=forge, **settings)
+        self.world.settings, self.world.now = forge, lambda: self.moment.wall
+        self.forge = self.world.hosting
+        self.forge.has_ci = has_ci
+        self.add(*specs)
+
+    def add(self, *specs):
+        self.forge.issues |= {spec.issue: open_issue(spec.issue) for spec in specs}
+        self.submit(*specs, target=TARGET, options=Options(pr=True), append=True)
+
+    def pull(self, id):
+        return self.forge.proposals[self.task(id).pr]
+
+    def count(self, kind):
+        return sum(isinstance(effect, kind) for effect in self.issued)
+
+
+def issue(number, **keys):
+    return task(str(number), issue=number, **keys)
+
+
+@pytest.mark.parametrize("merge", ["green", "auto"])
+@pytest.mark.parametrize("has_ci", [False, True])
+def test_nothing_is_merged_before_ci_has_had_time_to_appear_and_pass(merge, has_ci):
+    core = Issues(issue(1), merge=merge, has_ci=has_ci)
+    core.start()
+    core.run_until(lambda: core.task("1").pr)
+    core.wait(14)
+    assert core.pull("1").is_open
+    core.rest()
+    assert core.standing("1") == "done"
+
+
+def test_a_merge_that_an_outage_put_off_waits_for_a_fresh_look():
+    core = Issues(issue(1), merge="green")
+    core.start()
+    core.run_until_issued(fx.Merge)
+    core.world.is_down = True
+    core.wait(30)
+    core.pull("1").labels, core.world.is_down = (BLOCKED_LABEL,), False
+    core.rest()
+    assert (core.standing("1"), core.pull("1").is_open) == ("failed merge-blocked", True)
+
+
+def test_a_run_that_begins_in_a_backoff_still_looks_before_it_calls_a_person():
+    core = Issues(issue(1)).run()
+    core.world.is_down = True
+    core.run_until(lambda: core.entries("unreachable"))
+    core.world.is_down = False
+    core.forge.press_merge(core.pull("1"))
+    assert core.run().standing("1") == "done"
+
+
+def test_a_poll_from_before_two_pushes_is_not_taken_for_somebody_elses_push():
+    core = Issues(issue(1)).run()
+    core.run_until_issued(fx.Poll)
+    (id,) = (id for id, job in core.jobs.items() if isinstance(job.pending.effect, fx.Poll))
+    stale = core.world.perform(id, core.jobs.pop(id).pending.effect)
+    for pushes in (1, 2):
+        core.command(e.Retry(task="1", note="more"))
+        core.run_until(lambda pushes=pushes: len(core.entries("pr-updated")) == pushes)
+    core.send(e.Heard(effect=id, news=stale))
+    assert core.entries("pr-watched") == []
+
+
+def test_a_teammates_commit_survives_a_failure_after_it_was_handed_back():
+    core = Issues(issue(1), script={"1": [SLOW, SLOW]}).run()
+    core.forge.push_as_teammate(core.pull("1"), {"theirs": "mine"})
+    core.wait(50)
+    core.command(e.Retry(task="1", note="go on"))
+    core.pull("1").labels = (BLOCKED_LABEL,)
+    core.rest()
+    assert core.standing("1") == "failed merge-blocked"
+    core.pull("1").labels = ()
+    core.then(e.Retry(task="1"))
+    assert core.standing("1") == "parked pr-review"
+    assert core.git.trees[core.pull("1").head]["theirs"] == "mine"
+
+
+def test_pull_requests_that_were_refused_all_get_their_turn_once_the_forge_allows_it():
+    core = Issues(issue(1), issue(2), issue(3), merge="green")
+    core.forge.refuses_merges = True
+    core.run()
+    assert "it needs an approval" in core.why("2").detail
+    before = core.count(fx.Merge)
+    core.wait(400)
+    assert core.count(fx.Merge) - before <= 3 * 10
+    core.forge.refuses_merges = False
+    core.run()
+    assert [core.standing(id) for id in "123"] == ["done"] * 3
+
+
+def test_each_new_review_resets_the_fixes_and_an_answered_one_waits_for_its_author():
+    core = Issues(issue(1), merge="green", has_ci=True, limits=Limits(fixes=1))
+    core.start()
+    core.run_until(lambda: core.task("1").pr)
+    for review in (1, 2, 3):
+        core.pull("1").requests = (review,)
+        core.run()
+    assert core.roles("1") == "implement fix fix fix"
+    assert "waits for ada" in core.why("1").detail
+
+
+def test_a_batchs_name_can_be_used_again_while_its_pull_request_is_open():
+    core = Issues(issue(1, batch="b"), issue(2, batch="b")).run()
+    core.add(issue(3, batch="b"), issue(4, batch="b"))
+    core.rest()
+    assert [pull.closes for pull in core.forge.open_proposals()] == [(1, 2), (3, 4)]
+
+
+def test_closing_the_issue_of_a_failed_task_frees_its_dependents():
+    core = Issues(issue(1), issue(2, after="1")).run()
+    core.pull("1").is_open = False
+    core.run()
+    assert core.standing("2") == "blocked dependency-failed"
+    core.forge.edit_issue(1, state=IssueState.COMPLETED)
+    core.run()
+    assert [core.standing(id) for id in "12"] == ["done", "parked pr-review"]
+
+
+def test_an_abandoned_pull_request_is_watched_for_seven_days():
+    core = Issues(issue(1)).run()
+    core.pull("1").labels = (BLOCKED_LABEL,)
+    core.run()
+    core.asleep += WATCH_AFTERWARDS - 1000
+    assert core.run().state.pulls
+    core.asleep += 2000
+    assert not core.run().state.pulls
+
+
+def test_every_issue_of_a_fan_out_has_its_labels_read():
+    core = Issues(issue(1, group="g"), issue(2, group="g"), agents={"claude": agent(fan_out=True)})
+    core.forge.edit_issue(2, labels=("Epic",))
+    core.run()
+    assert [core.standing(id) for id in "12"] == ["parked pr-review", "blocked label"]
+    assert core.attempts("2") == []
+
+
+def test_a_poll_follows_the_slots_and_not_the_backlog():
+    core = Issues(*map(issue, range(1, 61)), slots=2, checks=False, script={"1": [SLOW], "2": [SLOW]})
+    core.run_for(90)
+    assert max(len(effect.issues) for effect in core.issued if isinstance(effect, fx.Poll)) == 2
+    assert set(core.forge.comments) == {1, 2}
+
+
+def test_a_rate_limit_is_obeyed_and_what_could_not_be_posted_is_journaled():
+    core = Issues(issue(1), merge="green", script={"1": [SLOW]}).run_for(95)
+    core.world.is_down, core.world.retry_after = True, 600
+    core.run_until(lambda: core.entries("unreachable"))
+    asked = core.count(fx.ForgeEffect)
+    core.wait(590)
+    assert (core.standing("1"), core.count(fx.ForgeEffect)) == ("landing unreachable", asked)
+    core.world.is_down = False
+    core.run_until_issued(fx.Comment)
+    core.world.is_down = True
+    core.run_until(lambda: core.entries("unposted"))
+    assert core.entries("unposted")[-1].data["text"] == "**towpath:** #1000 is open."
+    core.world.is_down = False
+    core.rest()
+    assert "merged in #1000" in core.forge.comments[1]
+
+
+def test_a_failed_teardown_or_report_undoes_nothing():
+    core = Issues(issue(1), report="agent", checks=False).run()
+    core.forge.press_merge(core.pull("1"))
+    core.forge.push_as_teammate(core.pull("1"), {"late": "work"})
+    core.world.script["1"] = [IDLE]
+    core.run()
+    assert core.standing("1") == "done"
+    assert core.task("1").teardown == "failed: it has commits from after the merge"
+    assert "it has no report" in core.entries("warning")[-1].data["detail"]

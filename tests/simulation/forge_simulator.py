@@ -1,0 +1,177 @@
+"""One seed of issues and pull requests: outages, slow and lost answers, and people at work on the forge."""
+
+from msgspec.structs import replace
+
+from tests.simulation import scenario
+from tests.simulation.forge import TARGET, WithForge, open_issue
+from tests.simulation.repository import faulty
+from tests.simulation.simulator import Simulation
+from tests.simulation.world import require
+from towpath.core import effects as fx
+from towpath.core import events as e
+from towpath.core import issues
+from towpath.core.config import Forge, MergeMode
+from towpath.core.forge import IssueState
+from towpath.core.plan import Plan, TaskSpec
+from towpath.core.proposing import BLOCKED_LABEL
+from towpath.core.status import Reason, Status
+from towpath.core.tasks import Fork, Options, Source
+
+_OUTSIDE = 99
+
+
+class UnrulyForgeWorld(WithForge, scenario.UnrulyWorld):
+    def __init__(self, rng):
+        super().__init__(rng)
+        self.agent_faults, self.flakes = min(self.agent_faults, 0.1), 0
+        self.losses = rng.choice([0, 0.02, 0.1])
+        self.down_until = 0.0
+        self.hosting.has_ci = rng.random() < 0.6
+        self.hosting.issues[_OUTSIDE] = open_issue(_OUTSIDE)
+        self.settings = Forge(poll=10, merge=rng.choice([MergeMode.GREEN, *MergeMode]))
+        self._on_their_way = {}
+
+    def calm_down(self):
+        super().calm_down()
+        self.losses, self.hosting.refuses_merges = 0, False
+
+    def is_cut_off(self):
+        return self.now() < self.down_until or self.rng.random() < self.losses
+
+    def is_computing(self):
+        return self.rng.random() < 0.2
+
+    def duration(self, effect):
+        """A slow request is carried out as it starts, and its answer is stale by the time that it arrives."""
+        if isinstance(effect, fx.ForgeEffect) and self.losses and self.rng.random() < 0.2:
+            self._on_their_way[id(effect)] = effect, super().perform("", effect)
+            return self.rng.uniform(5, 60)
+        return super().duration(effect)
+
+    def forget_answers(self):
+        """A new supervisor carries out again what the last one never heard the end of."""
+        self._on_their_way.clear()
+
+    def perform(self, name, effect):
+        sent = self._on_their_way.pop(id(effect), None)
+        return sent[1] if sent else super().perform(name, effect)
+
+
+class ForgeSimulation(Simulation):
+    world_type, flag = UnrulyForgeWorld, "--forge "
+
+    def run(self):
+        self.numbers = iter(range(1, _OUTSIDE))
+        super().run()
+
+    def random_config(self):
+        config = super().random_config()
+        return replace(config, forge=self.world.settings, verify=replace(config.verify, suite="suite"))
+
+    def submit(self):
+        rng, specs = self.rng, []
+        batch = scenario.maybe(rng, 0.3, "b")
+        for _ in range(rng.randint(1, 2 if self.submissions else 4)):
+            number, earlier = next(self.numbers), [key[2:] for key in self.state.tasks.rows]
+            self.world.hosting.issues[number] = open_issue(number)
+            after = (id for id in (*earlier, *(spec.id for spec in specs)) if rng.random() < 0.2)
+            spec = TaskSpec(id=str(number), title=f"Issue {number}", issue=number, after=tuple(after))
+            outside = scenario.maybe(rng, 0.1, (_OUTSIDE,), ())
+            specs.append(replace(spec, after_issues=outside, batch=scenario.maybe(rng, 0.8, batch)))
+        submission = e.Submission(
+            plan=Plan(name="p", kind="issues", tasks=tuple(specs)),
+            options=Options(pr=True),
+            target=TARGET,
+            fork=Fork("root", None),
+            source=Source(),
+            append=True,
+        )
+        if self.attempt(e.Submit(submissions=(submission,))):
+            self.submissions["p"] = submission
+
+    def restart(self):
+        self.world.forget_answers()
+        super().restart()
+
+    def disturb(self):
+        for _ in range(self.rng.randint(1, 3)):
+            self.disturb_issues()
+            if proposals := self.world.hosting.open_proposals():
+                self.disturb_pull(self.rng.choice(proposals))
+
+    def disturb_issues(self):
+        rng, world, hosting = self.rng, self.world, self.world.hosting
+        number = rng.choice(list(hosting.issues))
+        match rng.randrange(12):
+            case 0 | 1:
+                world.down_until = world.now() + rng.choice([15, 100])
+                world.retry_after = rng.choice([None, 40])
+            case 2 | 3:
+                world.git.push(TARGET, {rng.choice(["readme", "shared"]): f"user {self.shell.steps}"})
+            case 4 | 5:
+                hosting.edit_issue(number, labels=rng.choice([(), ("epic",)]))
+            case 6:
+                hosting.edit_issue(number, state=rng.choice([IssueState.COMPLETED, IssueState.NOT_PLANNED]))
+            case 7:
+                hosting.refuses_merges = not hosting.refuses_merges
+            case _:
+                pass
+
+    def disturb_pull(self, proposal):
+        hosting = self.world.hosting
+        match self.rng.randrange(8):
+            case 0 | 1:
+                hosting.push_as_teammate(proposal, {"theirs": f"teammate {self.shell.steps}"})
+            case 2 | 3:
+                hosting.red.add(proposal.head)
+            case 4:
+                proposal.requests = (self.shell.steps,)
+            case 5:
+                proposal.labels = (BLOCKED_LABEL,)
+            case 6:
+                proposal.is_open = False
+            case _:
+                hosting.press_merge(proposal)
+
+    def storm(self):
+        """People on the forge are busier than an operator is."""
+        for _ in range(self.rng.choice([1, 3])):
+            super().storm()
+
+    def follow_remedies(self):
+        if self.world.losses or self.world.bad_changes:
+            self.disturb()
+        super().follow_remedies()
+
+    def mend(self, task):
+        hosting, git = self.world.hosting, self.world.git
+        proposal = hosting.proposals.get(task.pr)
+        if task.status is Status.CANCELLED:
+            hosting.edit_issue(task.spec.issue, state=IssueState.OPEN)
+        for number in list(issues.awaited(self.state, task)):
+            hosting.close_issue(number)
+        match task.reason:
+            case Reason.LABEL:
+                hosting.edit_issue(task.spec.issue, labels=())
+            case Reason.MERGE_BLOCKED:
+                proposal.labels = ()
+            case Reason.PR_REVIEW if proposal.is_open and self.rng.random() < 0.6:
+                proposal.requests = ()
+                hosting.press_merge(proposal)
+            case Reason.TARGET_DIRTY if task.pull:
+                hosting.branches.pop(task.pull, None)
+            case Reason.BASE_RED:
+                git.push(TARGET, dict.fromkeys(faulty(git.trees[hosting.main]), "mended"))
+            case _:
+                super().mend(task)
+
+    def all_work_has_landed(self):
+        state, hosting = self.state, self.world.hosting
+        require(not state.batches and not state.slots, "a batch or a slot outlives its tasks")
+        for task in state.census.with_status(Status.DONE):
+            number = task.spec.issue
+            if task.commit:
+                require(hosting.proposals[task.pr].merge_commit == task.commit, f"{task.key} was not merged")
+                require(hosting.issues[number].state is not IssueState.OPEN, f"issue {number} is left open")
+                is_told = "merged in" in hosting.comments.get(number, "") or state.issues[str(number)].refusal
+                require(is_told, f"the comment on issue {number} is out of date")
