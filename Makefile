@@ -17,7 +17,7 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev-installed .tools/temporal/installed
+bench: .venv/dev-installed .tools/installed .tools/gitea/installed .tools/temporal/installed
 	$(BIN)/python -m benchmarks
 
 clean:
