@@ -7,6 +7,7 @@ from tests.simulation.forge import TARGET, WithForge, open_issue
 from towpath.core import effects as fx
 from towpath.core import events as e
 from towpath.core.config import Forge, Limits, MergeMode, ReportMode
+from towpath.core.errors import UsageError
 from towpath.core.forge import IssueState
 from towpath.core.proposing import BLOCKED_LABEL, WATCH_AFTERWARDS
 from towpath.core.tasks import Options
@@ -127,6 +128,23 @@ def test_a_batchs_name_can_be_used_again_while_its_pull_request_is_open():
     core.add(issue(3, batch="b"), issue(4, batch="b"))
     core.rest()
     assert [pull.closes for pull in core.forge.open_proposals()] == [(1, 2), (3, 4)]
+
+
+def test_a_batch_that_failed_with_its_pull_request_is_retried_as_one():
+    core = Issues(issue(1, batch="b"), issue(2, batch="b")).run()
+    core.pull("1").labels = (BLOCKED_LABEL,)
+    core.run()
+    core.pull("1").labels = ()
+    core.then(e.Retry(task="1"))
+    assert [core.why(id).detail for id in "12"] == ["#1000: it waits to be reviewed and merged"] * 2
+
+
+def test_a_pull_request_with_cancelled_work_is_only_watched_until_that_is_retried():
+    core = Issues(issue(1, batch="b"), issue(2, batch="b")).run()
+    core.then(e.Cancel(name="2"))
+    assert core.why("1").remedy.endswith("towpath retry 2")
+    with pytest.raises(UsageError, match="holds the work of p/2, which is cancelled"):
+        core.command(e.Retry(task="1"))
 
 
 def test_closing_the_issue_of_a_failed_task_frees_its_dependents():

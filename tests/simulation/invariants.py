@@ -167,7 +167,8 @@ class Invariants:
             require(task.approved or not task.spec.approval, f"{key} starts without approval")
             for before in _predecessors(state, task):
                 has_work = before.status is not Status.SKIPPED and state.changes[before.key].layers
-                if has_work and (before.commit or not before.status.satisfies):
+                is_aboard = task.pull is not None and before.pull == task.pull
+                if has_work and not is_aboard and (before.commit or not before.status.satisfies):
                     require(before.key in base, f"{key} starts from a base without {before.key}")
 
     def train_may_land(self, state, land):

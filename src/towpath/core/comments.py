@@ -117,12 +117,12 @@ def _standing(state: State, task: Task) -> str:
 
 
 def _summary(state: State, task: Task) -> str:
-    change = state.changes[task.key]
+    change, attempts = state.changes[task.key], state.efforts[task.key].attempts
     evidence = task.evidence or change.evidence
     facts = (
         _EVIDENCE[evidence] if evidence else None,
         f"{wording.count(len(change.paths), 'file')} changed" if change.paths else None,
-        wording.count(state.efforts[task.key].attempts, "attempt"),
+        wording.count(attempts, "attempt") if attempts else None,
         None if task.usd is None else f"${task.usd:.2f}",
     )
     return ", ".join(filter(None, facts))

@@ -36,7 +36,7 @@ def explain(state: State, task: Task, roots: RootCauses | None = None, *, superv
     if task.status is Status.CANCELLED:
         return Explanation(None, task.detail, f"towpath retry {_name(state, task)}")
     refusal = _standing(state, task)
-    if refusal.reason in _SECOND_HAND:
+    if refusal.reason in _SECOND_HAND or pulls.reworker(state, task):
         root = (roots or RootCauses(state)).of(task)
         if number := next(issues.awaited(state, root), None):
             remedy: str | None = f"close issue {number}, or submit it too: towpath run --issues {number}"
@@ -137,6 +137,8 @@ def _held_up_by(state: State, task: Task) -> Iterator[Task]:
         yield from state.graph.doomed_by(task.key)
     elif task.reason is Reason.DEPENDENCY:
         yield from readiness.waits_for(state, task)
+    elif lead := pulls.reworker(state, task):
+        yield lead
     elif batch and task.reason is Reason.BATCH:
         # Once it is complete, only members that needed no change still wait for it, and so for its cars.
         missing = (key for key in batch.members if not batches.is_aboard(state, key))
@@ -226,7 +228,10 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
         case Reason.AGENT_BLOCKED:
             return f"towpath retry {name} --note 'YOUR ANSWER'"
         case Reason.PR_REVIEW if (pull := pulls.of(state, task)) and pull.hands_off:
-            return f"merge #{task.pr} on the forge, or hand it back: towpath retry {name}"
+            key = pulls.ended_member(state, pull) or task
+            if key.status.satisfies:
+                return f"merge or close #{task.pr} on the forge, then: towpath run"
+            return f"merge #{task.pr} on the forge, or hand it back: towpath retry {_name(state, key)}"
         case Reason.PR_REVIEW:
             return f"see to #{task.pr} on the forge, then: towpath run"
         case Reason.LABEL if (task.detail or "").startswith(issues.UNREADABLE):

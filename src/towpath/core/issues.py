@@ -71,7 +71,7 @@ def follow_status(state: State, task: Task) -> None:
     """Only a task that has been worked on is spoken of, so that requests do not follow the backlog."""
     if task.spec.issue is not None and task.status.satisfies:
         state.agenda.tasks.update(state.awaiting.get(task.spec.issue, {}))
-    if task.status is Status.RUNNING or state.efforts[task.key].authors:
+    if task.status is Status.RUNNING or task.pr or state.efforts[task.key].authors:
         for number in filter(None, (task.spec.issue, anchor_of(state, task))):
             state.issues.edit(str(number)).comment_due = True
             state.comments_due[number] = None

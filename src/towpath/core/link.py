@@ -37,7 +37,9 @@ def on_silence(state: State, silence: NoAnswer) -> float:
     """Take note, and give the time at which to ask again."""
     link = state.edit_link()
     again = state.now.wall + max(state.config.forge.poll, silence.retry_after or 0)
-    if not silence.refused:
+    if silence.refused:
+        on_answer(state)
+    else:
         if link.down is None:
             state.journal("unreachable", detail=silence.detail)
         link.down, link.retry_at = silence.detail, max(link.retry_at, again)

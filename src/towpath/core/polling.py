@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import failure, issues, lanes, link, proposing, pulls, slots, transitions, wording
+from towpath.core import (
+    failure,
+    issues,
+    lanes,
+    link,
+    proposing,
+    pulls,
+    readiness,
+    slots,
+    transitions,
+    wording,
+)
 from towpath.core.effects import Broke, NoAnswer, Owner, Poll, Polled, Result, Watched
 from towpath.core.failure import Step
 from towpath.core.forge import Issue, IssueState
@@ -111,7 +122,6 @@ def _take_news(state: State, polled: Polled) -> None:
 
 def _refuse_all(state: State, detail: str) -> None:
     """The forge answers, and its answer is no. Whatever waits on it then needs a person."""
-    link.on_answer(state)
     for pull in state.pulls.values():
         pulls.touch(state, pull).waits_for = f"it cannot be read: {detail}"
 
@@ -146,8 +156,15 @@ def on_read(state: State, slot: Slot, result: Result) -> None:
         failure.block(state, tasks[number], Reason.LABEL, f"{issues.UNREADABLE}: {refusal}")
     for issue in result.issues:
         on_issue(state, issue, starting=True)
-    if not slot.interrupted and not any(state.efforts[key].obstacle for key in slot.tasks):
+    if not slot.interrupted and all(_may_go_on(state, task) for task in slots.tasks_of(state, slot)):
         slots.prepare(state, slot)
+
+
+def _may_go_on(state: State, task: Task) -> bool:
+    """While its labels were read, the work that it was to build on may have left its batch."""
+    batch = state.batches.get(task.batch)
+    is_held = state.efforts[task.key].obstacle or (batch and batch.stale)
+    return not is_held and readiness.is_ready(state, task)
 
 
 def on_issue(state: State, issue: Issue, *, starting: bool = False) -> None:

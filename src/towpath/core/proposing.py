@@ -5,7 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from towpath.core import batch as batches
-from towpath.core import comments, failure, landing, link, merges, pulls, targets, wording, worktrees
+from towpath.core import (
+    comments,
+    failure,
+    landing,
+    link,
+    merges,
+    pulls,
+    targets,
+    transitions,
+    wording,
+    worktrees,
+)
 from towpath.core.changes import Layer
 from towpath.core.config import ReportMode
 from towpath.core.effects import (
@@ -283,6 +294,18 @@ def _let_go(state: State, pull: Pull, why: str) -> None:
         state.journal("pr-watched", pull.lead, pr=pull.number, detail=why)
 
 
+def _take_back_the_others(state: State, pull: Pull, task: Task) -> None:
+    """Tasks that failed with their pull request go on with it. One that a person ended is theirs to retry."""
+    for other in pulls.members(state, pull):
+        if other is not task and other.status is Status.FAILED:
+            transitions.move(state, other, Status.WAITING, Reason.DEPENDENCY)
+    if not task.status.ended and (ended := pulls.ended_member(state, pull)):
+        fix = f"retry {ended.key}" if ended.status.gave_up else f"merge or close #{pull.number} on the forge"
+        raise UsageError(
+            f"#{pull.number} holds the work of {ended.key}, which is {ended.status}.\n  Fix: {fix}"
+        )
+
+
 def on_retry(state: State, task: Task) -> None:
     """A task that starts again builds on its pull request as that now stands, if it is still open."""
     pull = pulls.of(state, task)
@@ -301,6 +324,7 @@ def on_retry(state: State, task: Task) -> None:
         else:
             state.pulls.drop(pull.branch)
     else:
+        _take_back_the_others(state, pull, task)
         if pull.foreign:
             pull.base, pull.commit, pull.evidence = pull.foreign.base, pull.foreign.snapshot, None
             pull.head, pull.former_head = pull.commit, pull.head

@@ -90,6 +90,20 @@ def members(state: State, pull: Pull) -> list[Task]:
     return [state.tasks[key] for key in pull.tasks if key in state.tasks]
 
 
+def reworker(state: State, task: Task) -> Task | None:
+    """The other task whose work on their pull request this one waits for."""
+    pull = of(state, task)
+    if pull is None or task.status is not Status.PARKED or pull.stage is not Stage.REWORKING:
+        return None
+    return state.tasks[pull.lead] if pull.lead != task.key else None
+
+
+def ended_member(state: State, pull: Pull) -> Task | None:
+    """A task whose work it holds, though that is no longer wanted. One that cannot be retried comes first."""
+    ended = (task for task in members(state, pull) if task.status.ended)
+    return min(ended, key=lambda task: task.status.gave_up, default=None)
+
+
 def touch(state: State, pull: Pull) -> Pull:
     """Edit it, and have it and its tasks looked at before the step ends."""
     state.agenda.pulls[pull.branch] = None
