@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from benchmarks.bench import Figure, scratch
+from benchmarks.bench import WRITES_ITS_FILE, Figure, independent, scratch
 
-_GRAPH: dict[str, list[str]] = {f"t{number}": [] for number in range(32)}
+_GRAPH = independent(32)
 _SUITE = "sleep 1; test ! -e broken"
-_WRITE = 'echo "$TOWPATH_TASK" > "$TOWPATH_TASK.txt"\n'
 _BREAK_ONE = (
     'case "$TOWPATH_TASK $TOWPATH_ROLE" in "t13 implement") touch broken;; "t13 fix") rm broken;; esac\n'
 )
@@ -14,10 +13,10 @@ _BREAK_ONE = (
 
 def figures() -> Iterator[Figure]:
     with scratch() as bench:
-        bench.run(_GRAPH, _WRITE, "--suite", _SUITE)
+        bench.run(_GRAPH, WRITES_ITS_FILE, "--suite", _SUITE)
         yield Figure("32 changes, all green", len(bench.events("suite")), 8, "suite runs")
     with scratch() as bench:
-        bench.run(_GRAPH, _WRITE + _BREAK_ONE, "--suite", _SUITE)
+        bench.run(_GRAPH, WRITES_ITS_FILE + _BREAK_ONE, "--suite", _SUITE)
         fixed = [event["task"] for event in bench.events("spawned") if event["role"] == "fix"]
         if fixed != ["plan/t13"]:
             raise SystemExit(f"only the bad change should get a fix, but these did: {fixed}")

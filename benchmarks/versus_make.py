@@ -3,28 +3,49 @@
 import random
 from collections.abc import Iterator
 
-from benchmarks.bench import SLOTS, Figure, scratch
-
-BAR = 1.15
+from benchmarks.bench import SLOTS, WRITES_ITS_FILE, Bench, Figure, Graph, chain, independent, scratch
 
 
 def figures() -> Iterator[Figure]:
     chance = random.Random(1)
-    ids = [f"t{number}" for number in range(64)]
-    yield _race("48 independent tasks of 1 to 5 s", {id: [] for id in ids[:48]}, (1, 5), chance)
-    yield _race(
-        "a chain of twelve 1 s tasks", {id: ids[:n][-1:] for n, id in enumerate(ids[:12])}, (1, 1), chance
-    )
-    graph = {id: chance.sample(ids[:n], min(n, chance.randint(0, 2))) for n, id in enumerate(ids)}
-    yield _race("a random graph of 64 tasks of 1 to 3 s", graph, (1, 3), chance)
-
-
-def _race(name: str, graph: dict[str, list[str]], span: tuple[int, int], chance: random.Random) -> Figure:
-    commands = {id: f"sleep {chance.uniform(*span):.2f}; echo {id} > {id}.txt" for id in graph}
+    flat = {id: chance.uniform(1, 5) for id in independent(48)}
     with scratch() as bench:
-        rules = [f"{id}: {' '.join(graph[id])}\n\t@{command}\n" for id, command in commands.items()]
-        (bench.folder / "Makefile").write_text(f"all: {' '.join(graph)}\n" + "".join(rules))
-        make = bench.time("make", f"-j{SLOTS}", "-C", str(bench.folder))
-        cases = "".join(f"{id}) {command};;\n" for id, command in commands.items())
-        own = bench.run(graph, f"case $TOWPATH_TASK in\n{cases}esac\n")
-    return Figure(name, own / make, BAR, "× make", f"{own:.1f} s against {make:.1f} s")
+        yield _race(bench, "48 independent tasks of 1 to 5 s", independent(48), flat, 1.08)
+    with scratch() as bench:
+        yield _race(bench, "a chain of twelve 1 s tasks", chain(12), dict.fromkeys(chain(12), 1.0), 1.08)
+    ids = list(independent(64))
+    graph = {id: chance.sample(ids[:n], min(n, chance.randint(0, 2))) for n, id in enumerate(ids)}
+    with scratch() as bench:
+        seconds = {id: chance.uniform(1, 3) for id in ids}
+        yield _race(bench, "a random graph of 64 tasks of 1 to 3 s", graph, seconds, 0.92)
+    with scratch() as bench:
+        _fill_and_warm(bench)
+        yield _race(bench, "the 48 tasks among 20,000 files, pool warm", independent(48), flat, 1.3)
+
+
+def _fill_and_warm(bench: Bench) -> None:
+    for number in range(20_000):
+        file = bench.root / f"folder{number % 200}" / f"file{number}"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(f"{number}\n")
+    bench.configure(f"sleep 5; {WRITES_ITS_FILE}")
+    bench.towpath("run", bench.plan(independent(SLOTS), "warm-up"), f"--slots={SLOTS}")
+
+
+def _race(bench: Bench, name: str, graph: Graph, seconds: dict[str, float], bar: float) -> Figure:
+    commands = {id: f"sleep {seconds[id]:.2f}; echo {id} > {id}.txt" for id in graph}
+    rules = [f"{id}: {' '.join(graph[id])}\n\t@{command}\n" for id, command in commands.items()]
+    (bench.folder / "Makefile").write_text(f"all: {' '.join(graph)}\n" + "".join(rules))
+    make = bench.time("make", f"-j{SLOTS}", "-C", str(bench.folder))
+    cases = "".join(f"{id}) {command};;\n" for id, command in commands.items())
+    own = bench.run(graph, f"case $TOWPATH_TASK in\n{cases}esac\n")
+    note = f"{own:.1f} s against {make:.1f} s; no schedule beats {_floor(graph, seconds) / make:.2f}"
+    return Figure(name, own / make, bar, "× make", note)
+
+
+def _floor(graph: Graph, seconds: dict[str, float]) -> float:
+    """The longer of the longest chain, and all the work spread evenly over the slots."""
+    ends: dict[str, float] = {}
+    for id, after in graph.items():
+        ends[id] = seconds[id] + max((ends[other] for other in after), default=0)
+    return max(*ends.values(), sum(seconds.values()) / SLOTS)

@@ -1,0 +1,36 @@
+"""What a long queue costs, against a short one."""
+
+from collections.abc import Iterator
+
+from benchmarks.bench import SLOTS, WRITES_ITS_FILE, Figure, chain, independent, scratch
+
+_LANDINGS = 150
+_REPEATS = 7
+
+
+def figures() -> Iterator[Figure]:
+    (few, few_status), (many, many_status) = _with_queue(200), _with_queue(20_000)
+    yield _ratio("cost per task, 20,000 queued against 200", many, few, 1.5)
+    yield _ratio("status, 20,000 tasks against 200", many_status, few_status, 2)
+    yield _ratio("submitting a chain, 100,000 against 10,000", _submitting(100_000), _submitting(10_000), 12)
+
+
+def _ratio(name: str, large: float, small: float, bar: float) -> Figure:
+    return Figure(name, large / small, bar, "×", f"{large:.3g} s against {small:.3g} s")
+
+
+def _with_queue(tasks: int) -> tuple[float, float]:
+    """The seconds from one landing to the next, and those of the quickest `status`."""
+    with scratch() as bench:
+        bench.configure(WRITES_ITS_FILE)
+        bench.towpath("add", bench.plan(independent(tasks)))
+        status = min(bench.towpath("status") for _ in range(_REPEATS))
+        with bench.supervising(f"--slots={SLOTS}"):
+            times = bench.await_events("landed", _LANDINGS)
+    return (times[-1] - times[0]) / (_LANDINGS - 1), status
+
+
+def _submitting(tasks: int) -> float:
+    with scratch() as bench:
+        bench.configure(WRITES_ITS_FILE)
+        return bench.towpath("add", bench.plan(chain(tasks)))
