@@ -10,6 +10,7 @@ from towpath.core.config import Config
 from towpath.git.repository import Repository
 from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
+from towpath.supervisor.connection import Connection
 from towpath.supervisor.effects import perform
 
 TARGET = "work"
@@ -20,6 +21,7 @@ class World:
         self.repo, self.config = repo.enter(monkeypatch), Config()
         self.host = Host(Repository(repo.root), lambda: self.config, Editable())
         self.host.repository.state_dir.mkdir()
+        self._connection = Connection(self.host.repository, lambda: self.config.forge)
         self._ids = (f"test-{number}" for number in itertools.count(1))
 
     @property
@@ -28,7 +30,7 @@ class World:
 
     def perform(self, effect, id=None):
         pending = fx.Pending(id or next(self._ids), fx.Owner.SLOT, "slot", effect)
-        return asyncio.run(perform(self.host, pending, asyncio.Event(), lambda _: None))
+        return asyncio.run(perform(self.host, self._connection, pending, asyncio.Event(), lambda _: None))
 
     def prepare(self, target="main", **more):
         self.prepared = self.perform(fx.Prepare(worktree="one", target=target, **more))

@@ -3,7 +3,7 @@
 from towpath.agents.kinds import stop_signal
 from towpath.agents.launching import launch
 from towpath.agents.logs import readable
-from towpath.agents.prompts import check_templates, render_prompt
+from towpath.agents.prompts import check_templates, render_prompt, warm_up
 from towpath.agents.reader import Reader
 from towpath.agents.request import CannotLaunch, Launch, Request
 
@@ -17,4 +17,5 @@ __all__ = [
     "readable",
     "render_prompt",
     "stop_signal",
+    "warm_up",
 ]

@@ -27,6 +27,7 @@ def launch(request: Request) -> Launch:
     program, *operands = filled(agent.command) or [agent.kind.value]
     argv = [_find_program(program, request, adapter), *(_anchor(word, request.checkout) for word in operands)]
 
+    _check_interpreter(argv[0], request)
     _guard_sandbox(agent, adapter)
     options = adapter.options(request)
     argv += options.flags
@@ -52,6 +53,20 @@ def _find_program(program: str, request: Request, adapter: Adapter) -> str:
         f"install it{hint}, or give its full path in the agent's `command`",
         FailureKind.MISSING,
     )
+
+
+def _check_interpreter(program: str, request: Request) -> None:
+    """The shell would report a missing one as exit 127, which looks like the agent's own word on the task."""
+    if not os.access(program, os.R_OK):
+        return
+    with Path(program).open("rb") as file:
+        first = os.fsdecode(file.readline(256))
+    words = first[2:].split() if first.startswith("#!") else []
+    through_env = words[1:2] if words and Path(words[0]).name == "env" else []
+    for needed in (*words[:1], *(word for word in through_env if word[0] != "-" and "=" not in word)):
+        if not shutil.which(needed, path=request.env.get("PATH") or os.defpath):
+            problem = f"{program} is run by `{needed}`, which is not there"
+            raise CannotLaunch(problem, "install it, or correct the script's first line", FailureKind.MISSING)
 
 
 def _anchor(word: str, checkout: Path) -> str:

@@ -35,6 +35,11 @@ def render_prompt(brief: Brief, templates: Mapping[Role, str]) -> str:
     return _disarm(text.strip()) + "\n"
 
 
+def warm_up() -> None:
+    """Compile what the first attempt needs, for a caller that has time to spare before then."""
+    render_prompt(next(_samples(Role.IMPLEMENT)), {})
+
+
 def check_templates(templates: Mapping[Role, str]) -> None:
     """Raise ConfigError now for a template that would fail when an attempt needs it."""
     for role in templates:

@@ -55,7 +55,8 @@ def read_logs(access: Access, name: str, *, attempt: int | None, raw: bool, foll
             break
         time.sleep(_FOLLOW_GAP)
     if base_run:
-        yield f"== on the base: `{base_run.data['command'] or 'set-up'}` {base_run.data['ending']}\n"
+        command = base_run.data["command"]
+        yield f"== on the base: {f'`{command}`' if command else 'its worktree'} {base_run.data['ending']}\n"
         yield from _text(find_job(access.repository, base_run.data["job"]).stdout)
 
 

@@ -21,14 +21,15 @@ from towpath.core.plan import Tier
 from towpath.core.tasks import Task
 from towpath.git.command import printable
 from towpath.git.repository import REPOSITORY_VARIABLE
+from towpath.git.worktree import make_home
 from towpath.store.store import Store
 
 if TYPE_CHECKING:
-    from towpath.api.afterwards import Opened
     from towpath.api.collecting import Collected
     from towpath.api.diagnosis import Checkup, Diagnosis
     from towpath.api.graph import Brief, Node
     from towpath.api.init import Proposal
+    from towpath.api.opening import Opened
     from towpath.api.plans import PlanDescription
     from towpath.api.report import Findings
     from towpath.api.running import Outcome
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from towpath.api.watching import Watcher
 
 _FOLLOW_GAP = 0.2
+_SAMPLE = 200
 
 
 class Project:
@@ -193,8 +195,11 @@ class Project:
             Intake(access, config, flags).check()
         since = access.last_seq()
 
+        running.warm_up()
+
         def accept() -> None:
             probe.result().refuse(config.worktree.setup)
+            make_home()
 
         receipts = submitting.add(access, config, given, flags, confirm, accept) if given else []
         accept()
@@ -215,17 +220,17 @@ class Project:
 
     def open(self, task: str) -> Opened:
         """A set-up worktree with the task's saved work, which towpath leaves alone."""
-        from towpath.api import afterwards
+        from towpath.api import opening
 
         self._access.refuse_inside_job()
-        return afterwards.open_task(self._access, task)
+        return opening.open_task(self._access, task)
 
     def finish(self, task: str, *, on_event: Callable[[EventView], None] | None = None) -> Outcome:
         """Verify and land what is in the worktree that `open` gave, with no attempt."""
-        from towpath.api import afterwards
+        from towpath.api import afterwards, opening
 
         return afterwards.see_through(
-            self._access, lambda: afterwards.finish_command(self._access, task), on_event
+            self._access, lambda: opening.finish_command(self._access, task), on_event
         )
 
     def revert(self, task: str, *, on_event: Callable[[EventView], None] | None = None) -> Outcome:
@@ -260,15 +265,14 @@ class Project:
 
         return unit(self._access, arguments, launchd=sys.platform == "darwin" if launchd is None else launchd)
 
-    def status(self, plan: str | None = None) -> StatusView:
-        names = None if plan is None else [plan]
-        return status_view(self._access.state(), names, supervised=self._access.is_supervised())
-
-    def watch(self) -> Watcher:
-        """For asking how a run stands again and again, at little cost."""
-        from towpath.api.watching import Watcher
-
-        return Watcher(self._access)
+    def status(self, plan: str | None = None, *, every_task: bool = True) -> StatusView:
+        """Without `every_task` it lists only a sample of a long queue, and so takes no longer for one."""
+        names, supervised = None if plan is None else [plan], self._access.is_supervised()
+        with self._access.store() as store:
+            state, counts = (
+                store.glance(_SAMPLE) if store and not every_task else (self._access.state(), None)
+            )
+        return status_view(state, names, supervised=supervised, counts=counts)
 
     def why(self, task: str) -> Why:
         """The reason, the root cause behind it, the remedy, and the task's story."""
@@ -312,6 +316,12 @@ class Project:
         from towpath.api.stats import read_stats
 
         return read_stats(self._access, by)
+
+    def watch(self) -> Watcher:
+        """For asking how a run stands again and again, at little cost."""
+        from towpath.api.watching import Watcher
+
+        return Watcher(self._access)
 
     def report(self, plan: str | None = None) -> str:
         """One page of Markdown on what happened, riskiest first."""

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from towpath import agents
 from towpath.api.access import RETRY_GAP, Access
 from towpath.api.couriers import Couriers
 from towpath.api.notifying import notifying
@@ -27,12 +28,14 @@ from towpath.core.mode import Mode
 from towpath.core.state import State
 from towpath.core.status import Status
 from towpath.core.tasks import ErrandKind
+from towpath.core.version import VERSION
 from towpath.git import reflog
 from towpath.runners.python_path import Editable, Probe
 from towpath.settings import config_files
 from towpath.supervisor import channel, loop
 from towpath.supervisor.channel import AtRest, NobodyThere
 from towpath.supervisor.loop import Ending
+from towpath.supervisor.upgrades import Upgrades
 
 ALL_DONE, FAILED, NEEDS_A_PERSON, STOPPED = 0, 1, 4, 130
 _FOLLOW_GAP = 0.2
@@ -59,11 +62,17 @@ class Charge(Struct, frozen=True, kw_only=True):
     """Those that decide the outcome. With None, all that are open."""
     flags: dict[str, Any] = field(default_factory=dict)
     """With `watch`, the flags for the work that it takes in."""
+    version: str = VERSION
+    """The towpath that is meant to take it over."""
 
     def argv(self, access: Access) -> tuple[str, ...]:
-        config = ("--config", str(access.config_file)) if access.config_file else ()
-        handover = ("run", "--take-over", msgspec.json.encode(self).decode())
-        return (sys.executable, "-m", "towpath", "-C", str(access.repository.root), *config, *handover)
+        return (*own_command(access), "run", "--take-over", msgspec.json.encode(self).decode())
+
+
+def own_command(access: Access) -> tuple[str, ...]:
+    """With -P, no file in the current folder can stand in for a module."""
+    config = ("--config", str(access.config_file)) if access.config_file else ()
+    return (sys.executable, "-P", "-m", "towpath", "-C", str(access.repository.root), *config)
 
 
 def run_command(
@@ -75,6 +84,11 @@ def run_command(
         )
     deadline = None if until is None else _deadline(until).timestamp()
     return Run(slots=slots, until=deadline, preflight=preflight, watch=watch, once=once)
+
+
+def warm_up() -> None:
+    """Submission mostly waits for git, and the prompts can be compiled meanwhile."""
+    threading.Thread(target=agents.warm_up, daemon=True).start()
 
 
 def detach(access: Access, charge: Charge) -> Outcome:
@@ -125,13 +139,14 @@ def see_through(
 ) -> Outcome:
     """`since` is where the journal stood before anything was submitted."""
     began, command = time.monotonic(), charge.command
+    upgrades = Upgrades(may_restart=may_restart, seen=charge.version)
     watched = list(charge.plans or ()) if charge.plans or command.only else _open_plans(access.state())
     with (
         _telling(access, since, on_event),
         _taking_in(access, charge),
         closing(Couriers(access.repository.root)) as couriers,
     ):
-        ending = _supervise_or_follow(access, charge, editable, since, couriers, may_restart)
+        ending = _supervise_or_follow(access, charge, editable, since, couriers, upgrades)
 
     state = access.state()
     if charge.plans is None and not command.only:
@@ -157,7 +172,7 @@ def see_through(
         seconds=time.monotonic() - began,
         usd=sum(costs) if costs else None,
         is_over=not command.once,
-        successor=charge.argv(access) if ending is Ending.OUTDATED else None,
+        successor=replace(charge, version=upgrades.seen).argv(access) if ending is Ending.OUTDATED else None,
     )
 
 
@@ -190,7 +205,7 @@ def _taking_in(access: Access, charge: Charge) -> AbstractContextManager[None]:
 
 
 def _supervise_or_follow(
-    access: Access, charge: Charge, editable: Editable, since: int, couriers: Couriers, may_restart: bool
+    access: Access, charge: Charge, editable: Editable, since: int, couriers: Couriers, upgrades: Upgrades
 ) -> Ending:
     """If the supervisor that it follows ends too soon, it takes over."""
     repository, command, is_following = access.repository, charge.command, False
@@ -218,7 +233,7 @@ def _supervise_or_follow(
                     return Ending.AT_REST
                 if is_held:
                     with reflog.watching(repository), notifying(access, couriers):
-                        return loop.supervise(repository, source, command, editable, may_restart=may_restart)
+                        return loop.supervise(repository, source, command, editable, upgrades)
             time.sleep(RETRY_GAP)
 
 

@@ -1,7 +1,7 @@
 """What queries return. These are also the JSON documents: fields may be added, and none is ever taken away."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,7 +14,7 @@ from towpath.core.state import State
 from towpath.core.status import Evidence, Reason, Status
 from towpath.core.tasks import Task
 from towpath.core.transcript import Phase
-from towpath.store.store import Event
+from towpath.store.store import Counts, Event
 
 EventView = dict[str, Any]
 """`seq`, `at`, `type` and `task`, then whatever goes with that type."""
@@ -140,17 +140,21 @@ def why_view(state: State, task: Task, story: Iterable[Event], *, supervised: bo
     )
 
 
-def status_view(state: State, names: Sequence[str] | None, *, supervised: bool) -> StatusView:
+def status_view(
+    state: State, names: Sequence[str] | None, *, supervised: bool, counts: Counts | None = None
+) -> StatusView:
+    """`counts` are for a state that holds only some of its tasks."""
     plans = [lookup.find_plan(state, name) for name in (sorted(state.plans.rows) if names is None else names)]
     tasks = {plan.name: state.census.with_status(*Status, plan=plan.name) for plan in plans}
     listed = [task for some in tasks.values() for task in sorted(some, key=lambda task: task.position)]
     batches = {task.batch: state.batches[task.batch] for task in listed if task.batch}
+    counts = counts or {name: Counter(task.status for task in some) for name, some in tasks.items()}
     roots = RootCauses(state)
     return StatusView(
         supervisor=Supervisor(state.control.pid) if supervised else None,
         paused=state.control.paused,
         slots=Slots(state.total_slots, len(state.slots)),
-        counts=_counts(listed),
+        counts=_total(counts, tasks),
         plans=[
             PlanSummary(
                 name=plan.name,
@@ -159,7 +163,7 @@ def status_view(state: State, names: Sequence[str] | None, *, supervised: bool) 
                 forked_from=plan.fork.branch,
                 held=plan.held,
                 pr=bool(plan.options.pr),
-                counts=_counts(tasks[plan.name]),
+                counts=_total(counts, [plan.name]),
             )
             for plan in plans
         ],
@@ -178,6 +182,5 @@ def status_view(state: State, names: Sequence[str] | None, *, supervised: bool) 
     )
 
 
-def _counts(tasks: Iterable[Task]) -> dict[Status, int]:
-    counted = Counter(task.status for task in tasks)
-    return {status: counted[status] for status in Status}
+def _total(counts: Counts, plans: Collection[str]) -> dict[Status, int]:
+    return {status: sum(counts[plan][status] for plan in plans if plan in counts) for status in Status}

@@ -42,7 +42,7 @@ def plan(
 @reporting
 def status(plan: str | None, every_task: bool, as_json: bool) -> None:
     """Show the counts, what runs, and what needs a person."""
-    view = project().status(plan)
+    view = project().status(plan, every_task=every_task or as_json)
     if as_json:
         print_json(view)
     else:

@@ -1,6 +1,8 @@
 """The `towpath` command: its subcommands, and how an error becomes a message and an exit code."""
 
+import gc
 import io
+import os
 import sys
 
 import click
@@ -35,7 +37,17 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(_run())
+    # Most of what a command allocates lives as long as it does, so a frequent look for garbage finds none.
+    gc.set_threshold(50_000, 20, 20)
+    exit_code = _run()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (
+            BrokenPipeError
+        ):  # Its reader has seen enough. Python would try again at the exit, and fail loudly.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(exit_code)
 
 
 def _run() -> int:

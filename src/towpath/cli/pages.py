@@ -119,6 +119,8 @@ def status_page(status: StatusView, *, every_task: bool) -> Iterator[str]:
         )
     if lines := list(needs(status.tasks)):
         yield from ("", "Needs you", *lines)
+        if len(status.tasks) < sum(status.counts.values()):
+            yield f"  This is from {len(status.tasks):,} of the tasks. For all: towpath status --all"
 
 
 def needs(tasks: Sequence[TaskView]) -> Iterator[str]:

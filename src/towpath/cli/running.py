@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -82,8 +82,9 @@ class _Narrator:
 
     def receipt(self, receipt: Receipt) -> None:
         self.lines(pages.receipt_page(receipt))
-        for warning in receipt.warnings:
-            complain(f"warning: {warning}")
+        with suppress(BrokenPipeError):
+            for warning in receipt.warnings:
+                complain(f"warning: {warning}")
 
     def event(self, event: EventView) -> None:
         if story.is_news(event):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from towpath.core import budget, holds, issues, lanes, readiness, reservations, routing, wording
-from towpath.core.status import Reason, Refusal
+from towpath.core.status import Reason, Refusal, Status
 from towpath.core.tasks import Task
 from towpath.core.transcript import Role
 
@@ -31,6 +31,7 @@ def admit(state: State, task: Task, *, has_slot: bool = False) -> Admission | Re
         or (_attempts_halted(state) if role else None)
         or (lanes.awaits_preflight(state, task) if role else None)
         or _backing_off(state, task)
+        or (_siblings_on_their_way(state, task) if role is Role.IMPLEMENT else None)
         or (issues.unreadable(state, task) if role is Role.IMPLEMENT and not has_slot else None)
         or _batch_busy(state, task, has_slot)
     )
@@ -102,6 +103,18 @@ def _backing_off(state: State, task: Task) -> Refusal | None:
         return None
     detail = f"after a transient failure it tries again at {wording.clock(until)}"
     return Refusal(Reason.BACKOFF, detail, by=backoff_list(task.key))
+
+
+def _siblings_on_their_way(state: State, task: Task) -> Refusal | None:
+    """What it wrote in a fan-out may need what the others wrote, so it goes on once they have landed or cannot."""
+    for other in filter(None, map(state.tasks.get, state.efforts[task.key].siblings)):
+        change = state.changes[other.key]
+        on_trial = change.fallback and other.status in (Status.READY, Status.VERIFYING)
+        if on_trial or (other.status is Status.LANDING and not change.stacked and not change.parked):
+            return Refusal(
+                Reason.NO_SLOT, f"it goes on once {other.key} has had its turn", by=f"fan-out {task.key}"
+            )
+    return None
 
 
 def _batch_busy(state: State, task: Task, has_slot: bool) -> Refusal | None:

@@ -105,7 +105,7 @@ def launch(state: State, slot: Slot) -> None:
     for task in slots.tasks_of(state, slot):
         effort = state.efforts.edit(task.key)
         effort.attempts += 1
-        effort.behind = False
+        effort.behind, effort.siblings = False, ()
     effect = RunAttempt(
         attempt=attempt.id,
         worktree=slots.worktree_of(state, slot),
@@ -181,7 +181,14 @@ def on_exited(state: State, slot: Slot, exited: Exited) -> None:
     if usd is None and exited.transcript.replied:
         usd = attempt.allowance
     if usd:
-        budget.charge(state, slots.tasks_of(state, slot)[0], attempt.agent, attempt.accounts, usd)
+        budget.charge(
+            state,
+            slots.tasks_of(state, slot)[0],
+            attempt.agent,
+            attempt.accounts,
+            usd,
+            is_known=exited.usage.usd is not None,
+        )
     if attempt.spawned:
         _record(state, slot, attempt, exited)
 

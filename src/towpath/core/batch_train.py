@@ -29,9 +29,12 @@ def cars_to_land(state: State, batch: Batch) -> tuple[Car, ...]:
     state.batches.edit(batch.name).size = batch.size or len(batch.members)
     if not batch.folded:
         return batch.cars
+    # A member goes where its fix was, since that may use the others' work, unless one of them builds on it.
     cars: dict[str, Car] = {}
     for car in batch.cars:
         first = cars.get(car.task)
+        if first and not any(follower.key in cars for follower in state.graph.followers(car.task)):
+            del cars[car.task]
         cars[car.task] = structs.replace(first, layers=first.layers + car.layers) if first else car
     return tuple(cars.values())
 

@@ -115,8 +115,12 @@ def _is_no_worse(run: Run, base: Run) -> bool:
         return run.green
     if not isinstance(base.result.report, Report):
         return True
-    # A report that has gone missing is not one without new failures.
-    return isinstance(run.result.report, Report) and not new_failures(run, base)
+    # A report that has gone missing, or in which nothing ran, is not one without new failures.
+    report, before = run.result.report, base.result.report
+    has_run = isinstance(report, Report) and bool(
+        report.passed or report.failed or not (before.passed or before.failed)
+    )
+    return has_run and not new_failures(run, base)
 
 
 def _narrow(state: State, train: Train, points: list[int], tests: tuple[FailedTest, ...]) -> Probe:

@@ -22,6 +22,7 @@ _ROUNDING = 1e-9
 class Account(Struct, omit_defaults=True):
     spent: float = 0.0
     """What counts against the cap: known costs, and the allowance of each attempt whose cost is unknown."""
+    assumed: float = 0.0
 
 
 class Cap(Struct, frozen=True):
@@ -55,7 +56,9 @@ def refusal(state: State, caps: Iterator[Cap]) -> Refusal | None:
     for cap in caps:
         if _left(state, cap) < LEAST_ALLOWANCE:
             spent = state.accounts[cap.account].spent
-            detail = f"${spent:.2f} of {cap.name} is spent, and an attempt needs ${LEAST_ALLOWANCE:.2f}"
+            detail = f"${spent:.2f} counts against {cap.name}, and an attempt needs ${LEAST_ALLOWANCE:.2f}"
+            if assumed := state.accounts[cap.account].assumed:
+                detail += f"; ${assumed:.2f} of that stands for attempts whose cost is unknown"
             return Refusal(Reason.SPEND_CAP, detail, by=cap.account)
         if _unreserved(state, cap) < LEAST_ALLOWANCE:
             detail = f"running attempts have reserved what is left of {cap.name}"
@@ -80,8 +83,11 @@ def allowance(state: State, task: Task, agent: str, *, has_slot: bool) -> float 
     return max(LEAST_ALLOWANCE, min(shares) - _ROUNDING)
 
 
-def charge(state: State, task: Task, agent: str, shares: dict[str, float], usd: float) -> None:
+def charge(
+    state: State, task: Task, agent: str, shares: dict[str, float], usd: float, *, is_known: bool
+) -> None:
     for account, share in shares.items():
+        state.accounts.edit(account).assumed += 0 if is_known else usd * share
         state.accounts.edit(account).spent += usd * share
     shared = (
         cap

@@ -54,8 +54,8 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     claim: str | None = None
     """Why the agent says that nothing needed changing."""
     kept: Kept | None = None
-    fallback: Layer | None = None
-    """The work of the fan-out that this was cut from, to go on from if this part fails alone."""
+    fallback: tuple[Layer, ...] | None = None
+    """While it is a part of a fan-out on trial: what to go on from if it fails. Never another task's work."""
 
     move: bool = False
     """Carry it to the newest base before it is next worked on."""
@@ -65,6 +65,8 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     protected: tuple[str, ...] = ()
     must_pass: tuple[str, ...] = ()
     """Tests that it was blamed for."""
+    must_keep: tuple[str, ...] = ()
+    """Test files that it was blamed for keeping from loading."""
 
     evidence: Evidence | None = None
     """Set while it stands verified."""

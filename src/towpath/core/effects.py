@@ -93,6 +93,8 @@ class Exited(Message, frozen=True, kw_only=True):
     usage: Usage
     seconds: float
     stopped: bool = False
+    complaint: str = ""
+    """The last line of its standard error."""
     flooded: bool = False
     """It was stopped for writing more output than a job may."""
 
@@ -124,10 +126,12 @@ class Save(Message, frozen=True, kw_only=True):
 
 
 class Part(Struct, frozen=True):
-    """The commits of a fan-out that name one task, alone on the base. None if they do not apply there."""
+    """The commits of a fan-out that name one task, alone on the base."""
 
-    snapshot: str | None
+    snapshot: str
     messages: tuple[str, ...]
+    applies: bool = True
+    """If not, the snapshot holds the conflicts that come of leaving the others out."""
 
 
 class Saved(Message, frozen=True, kw_only=True):
@@ -145,7 +149,7 @@ class Saved(Message, frozen=True, kw_only=True):
     """The largest paths, if the change is over the limit."""
     parts: dict[str, Part] = field(default_factory=dict)
     unclaimed: str | None = None
-    """The work of a fan-out that names no task, alone on the base if it applies there."""
+    """The work of a fan-out that names no task, alone on the base."""
 
 
 class WorktreeLost(Message, frozen=True, kw_only=True):

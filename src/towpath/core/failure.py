@@ -66,6 +66,8 @@ class Effort(Struct, kw_only=True, omit_defaults=True):
     takeover: bool = False
     alone: bool = False
     """It has had its turn in a fan-out."""
+    siblings: tuple[str, ...] = ()
+    """The others of that fan-out, until it has started alone."""
     excused: bool = False
     """It has had its one free suspect exit."""
     behind: bool = False

@@ -10,6 +10,7 @@ from towpath.core.blame import Culprit, Passes
 from towpath.core.effects import Verdict
 from towpath.core.failure import Step
 from towpath.core.lanes import PASSING_TROUBLE, Gate, Preflight, Train
+from towpath.core.paths import covers
 from towpath.core.report import Report
 from towpath.core.status import Evidence, Reason, Refusal, Status
 from towpath.core.tasks import Task
@@ -27,7 +28,7 @@ def finish(state: State, task: Task, evidence: Evidence | None, commit: str | No
 
 def on_landed(state: State, target: str, train: Train) -> None:
     lane, count = state.lanes.edit(target), train.landing
-    green = any(run.green for run in train.runs_at(count))
+    green, began = any(run.green for run in train.runs_at(count)), train.commits[0]
     landed = list(zip(train.cars[:count], train.commits[1:], strict=False))
     train.cars, train.commits, train.landing = train.cars[count:], train.commits[count:], 0
     for car, commit in landed:
@@ -43,12 +44,18 @@ def on_landed(state: State, target: str, train: Train) -> None:
     if green and train.gate.suite and train.gate.suite not in lane.proven:
         lane.proven += (train.gate.suite,)
     state.edit_control().looked_again = False
-    see_tip(state, target, lane.landed)
+    changed = [path for car, _ in landed for path in state.changes[car.task].paths]
+    see_tip(state, target, lane.landed, changed=changed if lane.tip == began else None)
     lanes.set_obstacle(state, target, None)
 
 
-def see_tip(state: State, target: str, tip: str, *, rewound: bool = False) -> None:
-    """Take note of where the target stands. If it has moved, what was wrong with it may be mended."""
+def see_tip(
+    state: State, target: str, tip: str, *, rewound: bool = False, changed: list[str] | None = None
+) -> None:
+    """Take note of where the target stands. If it has moved, what was wrong with it may be mended.
+
+    `changed` has all the paths that the move changed, where they are known.
+    """
     lane = state.lanes.edit(target)
     if rewound and lane.landed:
         detail = f"{target} no longer holds {lane.landed}, which towpath landed: it was reset or rewritten"
@@ -60,15 +67,19 @@ def see_tip(state: State, target: str, tip: str, *, rewound: bool = False) -> No
             lanes.set_obstacle(state, target, None)
         curable = (Reason.MISSING_INPUT, Reason.BASE_RED, Reason.GATE_INCONCLUSIVE, Reason.SETUP_FAILED)
         for task in state.census.with_reason(*curable):
-            if state.target_of(task) == target and _is_curable(state, task):
+            if state.target_of(task) == target and _is_curable(state, task, changed):
                 failure.unblock(state, task)
     lane.tip = tip
 
 
-def _is_curable(state: State, task: Task) -> bool:
-    """Leave out what would run in vain after every landing: the task's own gate or set-up."""
+def _is_curable(state: State, task: Task, changed: list[str] | None) -> bool:
+    """Leave out what would run in vain after every landing: its own gate or set-up, or an input that did not come."""
     obstacle = state.efforts[task.key].obstacle
-    return obstacle is None or obstacle.reason in (Reason.MISSING_INPUT, Reason.BASE_RED)
+    if obstacle and obstacle.reason is Reason.MISSING_INPUT:
+        return changed is None or any(
+            covers(needed.path, path) for needed in task.spec.inputs for path in changed
+        )
+    return obstacle is None or obstacle.reason is Reason.BASE_RED
 
 
 def awaiting_attempts(state: State, target: str) -> list[Task]:
@@ -117,8 +128,10 @@ def hides_failures(state: State, train: Train, passes: Passes) -> bool:
 def on_culprit(state: State, train: Train, culprit: Culprit) -> None:
     """The first blame earns a fix, outside `fixes`. The second is an eviction."""
     batch = state.batches.get(train.batch)
-    # Of tasks that land together, the last is the one that was to make the others pass.
-    task = state.tasks[train.cars[culprit.end - 1].task]
+    # Of tasks that land together, the last in the plan is the one that was to make the others pass.
+    task = max(
+        (state.tasks[car.task] for car in train.cars[culprit.first : culprit.end]), key=lambda t: t.position
+    )
     result = culprit.run.result
     if result.verdict is Verdict.NONE:
         detail = f"with its change the suite {result.ending}: {wording.last_line(result.output)}"
@@ -132,6 +145,8 @@ def on_culprit(state: State, train: Train, culprit: Culprit) -> None:
     effort.blames += 1
     failing = (test.id for test in culprit.tests if not test.outside_test)
     change.must_pass = tuple(dict.fromkeys((*change.must_pass, *failing)))
+    unloaded = (test.files[0] for test in culprit.tests if test.outside_test and test.files)
+    change.must_keep = tuple(dict.fromkeys((*change.must_keep, *unloaded)))
     evidence = {"job": culprit.run.job, "commit": culprit.run.commit, "tests": names[:20], "detail": summary}
     state.journal("blamed", task.key, **evidence, output=wording.tail(result.output, 2000))
 

@@ -18,11 +18,12 @@ from towpath.core.changes import (
     commit_message,
     title_hash,
 )
+from towpath.core.config import Config
 from towpath.core.effects import Checked, Verdict
 from towpath.core.errors import UsageError
 from towpath.core.events import NotYet
 from towpath.core.status import Reason, Refusal
-from towpath.core.tasks import ErrandKind, Task
+from towpath.core.tasks import ErrandKind, Options, Task
 from towpath.core.timers import Alarm
 
 if TYPE_CHECKING:
@@ -119,8 +120,11 @@ class Lane(Struct, kw_only=True, omit_defaults=True):
 
 
 def gate_of(state: State, plan: str) -> Gate:
-    options = state.plans[plan].options
-    suite = state.config.verify.suite if options.suite is None else options.suite
+    return gate_for(state.config, state.plans[plan].options)
+
+
+def gate_for(config: Config, options: Options) -> Gate:
+    suite = config.verify.suite if options.suite is None else options.suite
     return Gate(suite or None, bool(options.allow_red_base))
 
 

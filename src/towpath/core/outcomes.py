@@ -90,7 +90,7 @@ def save(state: State, slot: Slot) -> None:
         worktree=slots.worktree_of(state, slot),
         base=slot.base,
         start=slot.start,
-        outputs=tasks[0].spec.outputs if len(tasks) == 1 else (),
+        outputs=(*tasks[0].spec.outputs, *state.changes[tasks[0].key].must_keep) if len(tasks) == 1 else (),
         split=slot.tasks if len(tasks) > 1 else (),
     )
     slots.issue(state, slot, effect)
@@ -133,7 +133,8 @@ def _on_prepared(state: State, slot: Slot, effect: Prepare, prepared: Prepared) 
     else:
         _take_start(state, lead, effect, prepared)
 
-    if prepared.missing_inputs:
+    # Once there is work, an input may be gone or changed because of it.
+    if prepared.missing_inputs and slot.step is Step.IMPLEMENT and not effect.layers:
         for task in tasks:
             if missing := [
                 needed.path for needed in task.spec.inputs if needed.path in prepared.missing_inputs
@@ -244,9 +245,7 @@ def _take_snapshot(state: State, slot: Slot, task: Task, saved: Saved) -> None:
     snapshot, messages = saved.snapshot if saved.paths else None, saved.messages
     if len(slot.tasks) > 1 and saved.paths:
         part = saved.parts.get(task.key)
-        snapshot, messages = (
-            (part.snapshot or saved.snapshot, part.messages) if part else (saved.unclaimed, ())
-        )
+        snapshot, messages = (part.snapshot, part.messages) if part else (saved.unclaimed, ())
         state.efforts.edit(task.key).alone = True
     change.layer = Layer(slot.base, snapshot) if snapshot else None
     change.paths = tuple(dict.fromkeys((*(change.paths if change.under else ()), *saved.paths)))
@@ -302,9 +301,11 @@ def _split(state: State, slot: Slot, attempt: Attempt, saved: Saved) -> None:
     """After a fan-out, each task's own commits are verified alone. A task with none goes on by itself."""
     for task in _still_wanted(state, slot):
         part = saved.parts.get(task.key)
-        if part and part.snapshot:
+        state.efforts.edit(task.key).siblings = tuple(key for key in slot.tasks if key != task.key)
+        if part and part.applies:
             state.efforts.edit(task.key).next = Step.VERIFY
-            state.changes.edit(task.key).fallback = Layer(slot.base, saved.snapshot)
+            rest = (Layer(slot.base, saved.unclaimed),) if saved.unclaimed else ()
+            state.changes.edit(task.key).fallback = (*rest, Layer(slot.base, part.snapshot))
             holds.on_verified(state, attempt.agent)
         else:
             _go_alone(state, task)
@@ -312,6 +313,7 @@ def _split(state: State, slot: Slot, attempt: Attempt, saved: Saved) -> None:
 
 def _go_alone(state: State, task: Task) -> None:
     state.efforts.edit(task.key).alone = True
+    state.changes.edit(task.key).move = True
     failure.refund(state, task)
 
 
@@ -358,8 +360,11 @@ def _excused(state: State, task: Task, attempt: Attempt, why: str) -> bool:
 
 
 def _describe(what: str, exited: Exited) -> str:
-    tool = exited.transcript.last_tool
-    return f"{what}; its last tool call was {tool}" if tool else what
+    clues = {
+        "its last tool call was": exited.transcript.last_tool,
+        "it said:": exited.code and exited.complaint,
+    }
+    return "; ".join((what, *(f"{lead} {clue}" for lead, clue in clues.items() if clue)))
 
 
 def _with_last_words(state: State, task: Task, setback: Setback, attempt: Attempt) -> Setback:

@@ -22,6 +22,9 @@ def tier_for(state: State, task: Task, role: Role) -> Tier:
 
 
 def pool(config: Config, options: Options, tier: Tier) -> tuple[str, ...]:
+    """`--agent` wins on the plan's own tier. Elsewhere it fills in for what the tier leaves out."""
+    if options.agent and tier is (options.tier or Tier.MID):
+        return options.agent
     return config.tiers.get(tier, TierChoice()).agent or options.agent or config.agent
 
 
@@ -33,8 +36,8 @@ def pooled(config: Config, options: Options) -> tuple[str, ...]:
 def candidates(state: State, task: Task, role: Role) -> tuple[str, ...] | Refusal:
     """The agents that may take it, in order of preference. Only one that the user has named is ever offered."""
     config, options = state.config, state.plans[task.plan].options
-    names = pool(config, options, tier_for(state, task, role))
-    names = _reviewers(state, task, names) if role is Role.REVIEW else _allowed(state, task, names)
+    own_pool = pool(config, options, tier_for(state, task, role))
+    names = _reviewers(state, task, own_pool) if role is Role.REVIEW else _allowed(state, task, own_pool)
     known = {name: agent for name in names if (agent := config.find_agent(name))}
     if not known:
         wanted = task.spec.agents if role is not Role.REVIEW else ()
@@ -52,7 +55,12 @@ def candidates(state: State, task: Task, role: Role) -> tuple[str, ...] | Refusa
         return _nobody(f"it requires {wording.some(task.spec.requires)}, which {wording.some(known)} lacks")
     taken = {author for other in task.apart for author in state.efforts[other].authors}
     free = tuple(name for name in capable if name not in taken)
-    return free or _nobody(f"it must not share {wording.some(capable)} with {wording.some(task.apart)}")
+    preferred = tuple(name for name in free if name in own_pool)
+    return (
+        preferred
+        or free
+        or _nobody(f"it must not share {wording.some(capable)} with {wording.some(task.apart)}")
+    )
 
 
 def model_for(state: State, task: Task, tier: Tier, agent: str) -> str | None:
@@ -63,7 +71,8 @@ def model_for(state: State, task: Task, tier: Tier, agent: str) -> str | None:
     if options.model and in_pool and (tier is (options.tier or Tier.MID) or choice == TierChoice()):
         return options.model
     settings = state.config.find_agent(agent)
-    return (choice.model if in_pool else None) or (settings.model if settings else None)
+    is_tiers_own = in_pool and (not choice.agent or agent in choice.agent)
+    return (choice.model if is_tiers_own else None) or (settings.model if settings else None)
 
 
 def _allowed(state: State, task: Task, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -71,7 +80,7 @@ def _allowed(state: State, task: Task, names: tuple[str, ...]) -> tuple[str, ...
         return names
     named = {*state.config.agents, *pooled(state.config, state.plans[task.plan].options)}
     in_pool = tuple(name for name in names if name in task.spec.agents)
-    return in_pool or tuple(name for name in task.spec.agents if name in named)
+    return tuple(dict.fromkeys((*in_pool, *(name for name in task.spec.agents if name in named))))
 
 
 def _reviewers(state: State, task: Task, names: tuple[str, ...]) -> tuple[str, ...]:

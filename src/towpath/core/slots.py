@@ -75,14 +75,13 @@ def prepare(state: State, slot: Slot, *, at: str | None = None) -> None:
         onto, layers = change.layer.base, own
     else:
         onto, layers = newest, own if joined else change.layers
-    wanted = [needed for task in tasks for needed in task.spec.inputs] if slot.step is Step.IMPLEMENT else []
     effect = Prepare(
         worktree=worktree_of(state, slot),
         target=plan.target,
         onto=onto,
         layers=layers,
         saved_files=(plan.source.files,) if plan.source.files else (),
-        inputs=() if layers else tuple(wanted),
+        inputs=tuple(needed for task in tasks for needed in task.spec.inputs),
         bare=hosts.is_bare(state, slot),
     )
     issue(state, slot, effect)

@@ -24,11 +24,13 @@ _CURED_BY_EDITS = (Reason.MISSING_INPUT, Reason.GATE_INCONCLUSIVE, Reason.PROTEC
 
 def name_for(state: State, plan: Plan) -> str:
     """A finished plan's name goes only to a file that keeps most of its tasks. Any other is `NAME-2`."""
-    listed = {(spec.id, spec.title) for spec in plan.tasks}
+    listed = {item for spec in plan.tasks for item in ((spec.id, spec.title), *spec.steps)}
     name, number = plan.name, 1
     while name in state.plans:
         tasks = state.census.with_status(*Status, plan=name)
-        kept = sum((task.spec.id, task.spec.title) in listed for task in tasks)
+        kept = sum(
+            not listed.isdisjoint(((task.spec.id, task.spec.title), *task.spec.steps)) for task in tasks
+        )
         if 2 * kept > len(tasks) or not is_finished(state, name):
             break
         number += 1
@@ -142,6 +144,9 @@ def _take_edits(state: State, task: Task, new: Task) -> Task:
             state.changes.edit(task.key).move = True
         if effort.next is Step.LAND:
             state.efforts.edit(task.key).next = Step.VERIFY
+    asks = [(spec.title, spec.body, spec.checks) for spec in (task.spec, new.spec)]
+    if task.approved and asks[0] != asks[1]:
+        state.tasks.edit(task.key).approved = False
     if wiring.is_revived(task, new.spec):
         transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)
     obstacle = state.efforts[task.key].obstacle

@@ -79,7 +79,8 @@ def on_checked(state: State, slot: Slot, job: str, checked: Checked) -> None:
 
 
 def _flaw(state: State, task: Task, saved: Saved) -> Setback | None:
-    if not saved.paths and state.changes[task.key].claim is None:
+    # Nobody's word can stand in for a merge or a revert.
+    if not saved.paths and (task.errand or state.changes[task.key].claim is None):
         return Setback(Trouble.UNVERIFIED, "nothing differs from the base")
     if saved.oversized:
         return Setback(
@@ -88,10 +89,8 @@ def _flaw(state: State, task: Task, saved: Saved) -> Setback | None:
     if saved.conflict_markers:
         trouble = Trouble.CONFLICT if state.changes[task.key].conflicts else Trouble.UNVERIFIED
         return Setback(trouble, f"it left conflict markers in {wording.some(saved.conflict_markers)}")
-    if saved.missing_outputs:
-        return Setback(
-            Trouble.UNVERIFIED, f"its output {wording.some(saved.missing_outputs)} is missing or ignored"
-        )
+    if missing := [path for path in saved.missing_outputs if path in task.spec.outputs]:
+        return Setback(Trouble.UNVERIFIED, f"its output {wording.some(missing)} is missing or ignored")
     return None
 
 
@@ -106,7 +105,8 @@ def _protected(state: State, task: Task, saved: Saved) -> tuple[str, ...]:
         is_program = path in shared or path in state.check_programs
         return path == CONFIG_FILE or matches(path) or (is_program and not is_new(path))
 
-    return tuple(
+    deleted_tests = (path for path in saved.missing_outputs if path not in allowed)
+    return tuple(deleted_tests) + tuple(
         path
         for path in saved.paths
         if is_protected(path)
@@ -134,7 +134,8 @@ def _accept(state: State, slot: Slot, task: Task) -> None:
 def _reject(state: State, task: Task, setback: Setback) -> None:
     change = state.changes.edit(task.key)
     if change.fallback:
-        change.layer, change.fallback, change.move = change.fallback, None, True
+        change.under, change.layer = change.fallback[:-1], change.fallback[-1]
+        change.fallback, change.move = None, True
         failure.refund(state, task)
         failure.send_back(state, task, Step.IMPLEMENT, setback)
     elif setback.trouble is Trouble.CHECK_FAILED:

@@ -258,9 +258,20 @@ def _check_batches(
         else:
             continue
         raise _refusal(submission, task.spec, problem, "make them agree, or name another batch")
+    _check_one_gate(state, submission, tasks)
     if cycle := _cycle_of_batches(world.values(), follows):
         problem = f"a batch lands as one, and so these wait for each other: {_arrows(cycle)}"
         raise _refusal(submission, None, problem, "put the tasks in between into the batch too")
+
+
+def _check_one_gate(state: State, submission: Submission, tasks: dict[str, Task]) -> None:
+    """A batch gets one run of one suite, so that must be the suite of every member."""
+    gate = lanes.gate_for(state.config, submission.options)
+    for batch in filter(None, map(state.batches.get, dict.fromkeys(task.batch for task in tasks.values()))):
+        for plan in {state.tasks[key].plan for key in batch.members} - {submission.plan.name}:
+            if lanes.gate_of(state, plan) != gate:
+                problem = f"the batch {batch.name} also has tasks of {plan}, which has another suite"
+                raise _refusal(submission, None, problem, "give both the same --suite, or name another batch")
 
 
 def _cycle_of_batches(tasks: Iterable[Task], follows: dict[str, list[str]]) -> list[str] | None:

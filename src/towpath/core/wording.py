@@ -25,7 +25,7 @@ def span(seconds: float) -> str:
 
 
 def clock(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{datetime.fromtimestamp(at, UTC).astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def tail(text: str, size: int = EVIDENCE_BYTES) -> str:

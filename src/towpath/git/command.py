@@ -4,14 +4,17 @@ import fcntl
 import os
 import signal
 import subprocess
+import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from towpath.core.errors import TowpathError
 
 DEADLINE = 30 * 60.0
+_WATCH_GAP = 1.0
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -47,6 +50,35 @@ def unlocated_environ() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATORS}
 
 
+class _Watchdog:
+    """One thread that ends any git which runs past the deadline."""
+
+    def __init__(self) -> None:
+        self._due: dict[subprocess.Popen[bytes], float] = {}
+        self._started = threading.Lock()
+
+    @contextmanager
+    def guarding(self, process: "subprocess.Popen[bytes]") -> Iterator[None]:
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._watch, daemon=True).start()
+        self._due[process] = time.monotonic() + DEADLINE
+        try:
+            yield
+        finally:
+            del self._due[process]
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_WATCH_GAP)
+            for process, due in self._due.copy().items():
+                if time.monotonic() >= due and process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+
+_WATCHDOG = _Watchdog()
+
+
 @dataclass(frozen=True)
 class Answer:
     code: int
@@ -78,6 +110,7 @@ class Git:
         """Run git, and leave its exit code to the caller."""
         argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
         env = {**unlocated_environ(), **_ENVIRONMENT, **self.env}
+        began = time.monotonic()
         try:
             process = subprocess.Popen(
                 argv,
@@ -96,12 +129,11 @@ class Git:
                 else f"{self.cwd} is gone"
             )
             raise GitError(missing) from error
-        try:
-            out, error_output = process.communicate(input or None, timeout=DEADLINE)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            raise GitError(f"git {_verb(args)} did not end within {DEADLINE / 60:.0f} minutes") from None
+        # `communicate` with a timeout polls for the exit, which costs a millisecond on every call.
+        with _WATCHDOG.guarding(process):
+            out, error_output = process.communicate(input or None)
+        if process.returncode == -signal.SIGKILL and time.monotonic() - began >= DEADLINE:
+            raise GitError(f"git {_verb(args)} did not end within {DEADLINE / 60:.0f} minutes")
         return Answer(process.returncode, out, error_output.decode(errors="replace").strip())
 
     def run(self, *args: str, input: bytes = b"", ok: tuple[int, ...] = (0,)) -> Answer:

@@ -68,18 +68,32 @@ def untracked(repository: Repository, paths: Iterable[str]) -> list[str]:
 
 def save_files(repository: Repository, plan: str, paths: list[str]) -> Layer | None:
     """Keep these files of the checkout as they are now, as a layer over HEAD."""
-    if not paths:
-        return None
-    head = repository.head()
+    layer = _with_files(repository, repository.head(), paths) if paths else None
+    if layer:
+        repository.git.run("update-ref", f"refs/towpath/plans/{plan}", layer.snapshot)
+    return layer
+
+
+def late_inputs(repository: Repository, base: str, paths: Iterable[str]) -> list[Layer]:
+    """The inputs that only the checkout has. One that the base has, or has deleted, is never covered up."""
+    git = repository.git
+    new = [
+        path for path in paths if not git.text("log", "-1", "--format=%H", base, "--", f":(literal){path}")
+    ]
+    listing = ("ls-files", "--cached", "--others", "--exclude-standard", "-z", "--")
+    found = git.fields(*listing, *(f":(literal){path}" for path in new)) if new else []
+    files = [path for path in found if (repository.root / path).is_file()]
+    return list(filter(None, [_with_files(repository, base, files)] if files else []))
+
+
+def _with_files(repository: Repository, base: str, paths: list[str]) -> Layer | None:
     with trees.private_index(repository.git) as (git, _):
-        git.run("read-tree", head)
+        git.run("read-tree", base)
         git.run("update-index", "--add", "--replace", "-z", "--stdin", input=join_fields(paths))
         tree = git.text("write-tree")
-    if not trees.differences(repository.git, head, tree):
+    if not trees.differences(repository.git, base, tree):
         return None
-    snapshot = trees.carrier(repository.git, tree, head, message=f"towpath: files of the plan {plan}")
-    repository.git.run("update-ref", f"refs/towpath/plans/{plan}", snapshot)
-    return Layer(head, snapshot)
+    return Layer(base, trees.carrier(repository.git, tree, base, message="towpath: files from the checkout"))
 
 
 def is_merged(repository: Repository, tip: str, head: str) -> bool:

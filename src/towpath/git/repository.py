@@ -4,31 +4,39 @@ import hashlib
 import os
 import re
 import threading
+from itertools import takewhile
 from pathlib import Path
 
 from towpath.core import targets
-from towpath.core.changes import REVERTS_TRAILER, TASK_TRAILER, TITLE_TRAILER
+from towpath.core.changes import REVERTS_TRAILER, TASK_TRAILER, TITLE_TRAILER, title_hash
 from towpath.core.errors import UsageError
 from towpath.git.command import Git, GitError
+from towpath.git.stacking import Committer
 
 OLDEST_GIT = (2, 38)
 REPOSITORY_VARIABLE = "TOWPATH_REPOSITORY"
 """In a job's environment, the git directory of the repository that it works for."""
+OPENED_FROM = "towpath-checkout"
+"""In the git directory of a worktree that a person has opened, a link to the checkout that it came from."""
 
 
 class Repository:
     def __init__(self, path: Path) -> None:
         if not path.is_dir():
             raise UsageError(f"{path} is not a folder.")
-        answer = Git(path).ask("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        places = ("--show-toplevel", "--git-common-dir", "--git-dir")
+        answer = Git(path).ask("rev-parse", "--path-format=absolute", *places)
         if answer.code:
             raise UsageError(
                 f"{path.resolve()} is not in a git checkout ({answer.error.splitlines()[0]}).\n"
                 "  Fix: run towpath in your project, name it with -C DIR, or start one with `git init`"
             )
-        root, common_dir = os.fsdecode(answer.out).splitlines()[-2:]
-        self.root, self.common_dir = Path(root), (path / common_dir).resolve()
+        root, common_dir, git_dir = os.fsdecode(answer.out).splitlines()[-3:]
+        checkout = Path(git_dir, OPENED_FROM)
+        self.root = checkout.resolve() if checkout.is_dir() else Path(root)
+        self.common_dir = (path / common_dir).resolve()
         self.git = Git(self.root)
+        self.committer = Committer(self.git)
         self.state_dir = self.common_dir / "towpath"
         self.id = hashlib.sha256(os.fsencode(self.common_dir)).hexdigest()[:12]
         self.worktree_list = threading.Lock()
@@ -65,7 +73,14 @@ class Repository:
         return ref and ref.removeprefix("refs/heads/")
 
     def tip(self, branch: str) -> str | None:
-        return self.git.maybe("rev-parse", "--quiet", "--verify", f"{targets.ref_of(branch)}^{{commit}}")
+        return self._loose_tip(branch) or self.git.maybe(
+            "rev-parse", "--quiet", "--verify", f"{targets.ref_of(branch)}^{{commit}}"
+        )
+
+    def _loose_tip(self, branch: str) -> str | None:
+        """A branch that was just moved is a file with one id in it. Reading that spares a process for each task."""
+        text = _read(self.common_dir / targets.ref_of(branch))
+        return text if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) else None
 
     def holds(self, commit: str, ancestor: str) -> bool:
         if commit == ancestor:
@@ -81,6 +96,11 @@ class Repository:
         return self._branches("refs/heads/")
 
     def branch(self, name: str) -> tuple[str | None, Path | None]:
+        heads = (folder / "HEAD" for folder in (self.common_dir, *self.common_dir.glob("worktrees/*")))
+        if (tip := self._loose_tip(name)) and not any(
+            _read(head).endswith(f"refs/heads/{name}") for head in heads
+        ):
+            return tip, None
         return self._branches(f"refs/heads/{name}").get(name, (None, None))
 
     def _branches(self, pattern: str) -> dict[str, tuple[str, Path | None]]:
@@ -108,6 +128,14 @@ class Repository:
                     found.setdefault(id, {})[title] = entry.partition("\n")[0]
         return {(id, title): commit for id, titles in found.items() for title, commit in titles.items()}
 
+    def commits_of(self, task: str, title: str, last: str) -> list[str]:
+        """Newest first, the commits that a task has landed since it was last reverted. A fix in a batch is one."""
+        landed = f"\n{TASK_TRAILER}: {task}\n{TITLE_TRAILER}: {title_hash(title)}\n"
+        reverted = f"\n{REVERTS_TRAILER}: {task}\n"
+        log = ("log", "-z", "--first-parent", "--format=%H%n%B%n", "--fixed-strings", f"--grep=: {task}")
+        entries = takewhile(lambda entry: reverted not in entry, self.git.fields(*log, f"{last}^", "--"))
+        return [last, *(entry.partition("\n")[0] for entry in entries if landed in entry)]
+
     def uncommitted(self) -> list[str]:
         """The tracked files that differ from HEAD."""
         status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
@@ -116,3 +144,10 @@ class Repository:
     def diff(self, before: str, after: str) -> str:
         options = ("--patch", "--find-renames", "--no-color")
         return self.git.run("diff-tree", "-r", *options, before, after).out.decode(errors="surrogateescape")
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return ""

@@ -194,12 +194,11 @@ def _split(
             for key in keys or {None}:
                 claimed.setdefault(key, []).append(commit)
 
-    def alone(own: Sequence[_Commit], *more: Layer) -> str | None:
+    def alone(own: Sequence[_Commit], *more: Layer) -> Part:
         merge = stacking.replay(git, [*(Layer(c.parents[0], c.id) for c in own), *more], effect.base, Land())
-        if merge.conflicts:
-            return None
-        return trees.carrier(git, merge.tree, effect.base)
+        messages = tuple(commit.message for commit in own[:2])
+        return Part(trees.carrier(git, merge.tree, effect.base), messages, applies=not merge.conflicts)
 
-    rest = alone(claimed.pop(None, []), Layer(head, snapshot)) or snapshot
-    parts = {str(key): Part(alone(own), tuple(c.message for c in own[:2])) for key, own in claimed.items()}
+    rest = alone(claimed.pop(None, []), Layer(head, snapshot)).snapshot
+    parts = {str(key): alone(own) for key, own in claimed.items()}
     return parts, rest if trees.differences(git, effect.base, rest) else None

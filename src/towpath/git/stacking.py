@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from towpath.core.changes import Layer
 from towpath.core.config import Land
 from towpath.core.paths import matcher
 from towpath.git import trees
-from towpath.git.command import Git, split_fields
+from towpath.git.command import Git, GitError, split_fields
 from towpath.git.trees import Entry
 
+_MOST_DATES = 1000
+_CONFIG_HOLDS = 5.0
 _BASE, _OURS, _THEIRS = "1", "2", "3"
 
 
@@ -41,27 +44,41 @@ def regenerators(paths: Iterable[str], rules: Land) -> list[str]:
     return list(dict.fromkeys(commands))
 
 
-def signs_commits(git: Git) -> bool:
-    return git.maybe("config", "--type=bool", "commit.gpgSign") == "true"
+class Committer:
+    """Makes the commits that may land. It remembers what it can, since each question to git is a process."""
 
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._dates: dict[str, int] = {}
+        self._signs: tuple[float, bool] | None = None
 
-def commit(git: Git, tree: str, parents: Sequence[str], message: str, at: int, *, sign: bool) -> str:
-    """A commit that may land. Its date is given, so stacking again gives the same commit and needs no new test."""
-    dated = git.with_env(GIT_AUTHOR_DATE=f"@{at}", GIT_COMMITTER_DATE=f"@{at}")
-    signing = "-S" if sign else "--no-gpg-sign"
-    return dated.text(
-        "commit-tree",
-        signing,
-        *(word for parent in parents for word in ("-p", parent)),
-        f"{tree}^{{tree}}",
-        input=message.encode(),
-    )
+    def commit(self, tree: str, parents: Sequence[str], message: str, made_at: float) -> str:
+        """Its date follows from its change and its parents, so stacking again gives the same commit."""
+        at = max(int(made_at), *map(self._date, parents))
+        dated = self._git.with_env(GIT_AUTHOR_DATE=f"@{at}", GIT_COMMITTER_DATE=f"@{at}")
+        options = (
+            "-S" if self._is_signing() else "--no-gpg-sign",
+            *(w for one in parents for w in ("-p", one)),
+        )
+        try:
+            made = dated.text("commit-tree", *options, f"{tree}^{{tree}}", input=message.encode())
+        except GitError:
+            self._signs = None
+            raise
+        if len(self._dates) > _MOST_DATES:
+            self._dates = {}
+        self._dates[made] = at
+        return made
 
+    def _date(self, commit: str) -> int:
+        return self._dates.get(commit) or int(self._git.text("log", "-1", "--format=%ct", commit, "--"))
 
-def dated_tip(git: Git, revision: str) -> tuple[str, int] | None:
-    """A commit and its date, or None if there is no such revision."""
-    line = git.text("log", "-1", "--ignore-missing", "--format=%H %ct", revision, "--")
-    return (line.split()[0], int(line.split()[1])) if line else None
+    def _is_signing(self) -> bool:
+        signs = self._signs
+        if signs is None or time.monotonic() > signs[0]:
+            wanted = self._git.maybe("config", "--type=bool", "commit.gpgSign") == "true"
+            signs = self._signs = time.monotonic() + _CONFIG_HOLDS, wanted
+        return signs[1]
 
 
 def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,11 +4,13 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from towpath.core.errors import UsageError
 from towpath.git import index
 from towpath.git.command import Git
 from towpath.git.repository import Repository
@@ -31,6 +33,17 @@ def home() -> Path:
     from platformdirs import user_state_path
 
     return user_state_path("towpath").resolve()
+
+
+def make_home() -> None:
+    """Find out now what would otherwise fail every task."""
+    try:
+        (home() / "worktrees").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=home() / "worktrees").close()
+    except OSError as error:
+        raise UsageError(
+            f"Worktrees cannot be made in {home()}: {error.strerror}.\n  Fix: set TOWPATH_HOME to a folder of yours"
+        ) from None
 
 
 def is_pooled(repository: Repository, path: Path) -> bool:

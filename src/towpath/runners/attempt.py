@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from towpath import agents
+from towpath.core import wording
 from towpath.core.effects import Exited, Look, Observed, Progress, RunAttempt, Seen, Spawned
 from towpath.core.errors import InputError
 from towpath.core.transcript import Failure, FailureKind, Transcript, Usage
@@ -53,6 +54,7 @@ async def run_attempt(
         seconds=ending.seconds,
         stopped=stopped,
         flooded=flooded,
+        complaint=wording.last_line(job.tail(1000, errors=True)),
     )
 
 

@@ -31,7 +31,7 @@ echo "$?" >"$towpath_job/exit"
 kill -s KILL 0
 """
 _NEVER_STARTED = 0
-_QUICKEST, _SLOWEST = 0.1, 1.0
+_QUICKEST, _SLOWEST = 0.1, 2.0
 
 
 class Halt(StrEnum):
@@ -87,10 +87,11 @@ class Job:
     def output_size(self) -> int:
         return sum(path.stat().st_size for path in (self.stdout, self.stderr) if path.exists())
 
-    def tail(self, size: int) -> str:
-        if not self.stdout.exists():
+    def tail(self, size: int, *, errors: bool = False) -> str:
+        path = self.stderr if errors else self.stdout
+        if not path.exists():
             return ""
-        with self.stdout.open("rb") as file:
+        with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             return file.read(size).decode(errors="ignore")
 

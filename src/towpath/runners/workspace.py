@@ -10,7 +10,7 @@ from towpath.core import wording
 from towpath.core.effects import Prepare, Prepared, Remove, Removed, SetupFailed, TargetDirty
 from towpath.core.plan import Input
 from towpath.core.transcript import EVIDENCE_BYTES
-from towpath.git import furnishing, stacking, target, trees
+from towpath.git import forking, furnishing, stacking, target, trees
 from towpath.git.command import printable
 from towpath.git.furnishing import Furnishing
 from towpath.git.worktree import Worktree
@@ -90,7 +90,9 @@ def _reset(
         start = merge.tree if is_commit else trees.carrier(repository.git, merge.tree, base)
 
         worktree.reset(git, start)
-        notes = furnishing.furnish(worktree, git, start, effect.saved_files, host.config.worktree)
+        offered = [one.path for one in effect.inputs if _has(repository.root, one)]
+        saved = (*effect.saved_files, *forking.late_inputs(repository, base, offered))
+        notes = furnishing.furnish(worktree, git, start, saved, host.config.worktree)
         prepared = Prepared(base=base, start=start, conflicts=tuple(map(printable, merge.conflicts)))
         notes.effect, notes.prepared, notes.stale = id, prepared, tuple(map(printable, merge.stale))
         furnishing.write(worktree, notes)

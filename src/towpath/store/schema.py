@@ -16,6 +16,9 @@ MIGRATIONS: list[str] = [
         body TEXT NOT NULL,
         PRIMARY KEY (kind, key)
     );
+    CREATE INDEX tasks_by_standing ON records (
+        json_extract(body, '$.plan'), json_extract(body, '$.status'), json_extract(body, '$.reason')
+    ) WHERE kind = 'tasks';
     CREATE TABLE journal (
         seq  INTEGER PRIMARY KEY,
         at   REAL NOT NULL,

@@ -2,8 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +15,16 @@ from msgspec import Struct
 from towpath.core import indexes
 from towpath.core.errors import TowpathError
 from towpath.core.state import Entry, State
+from towpath.core.status import Status
 from towpath.core.timers import Moment
 from towpath.store import schema
 
 FILE_NAME = "state.db"
 _PAGE = 2000
+_PER_TASK = ("tasks", "efforts", "changes")
+
+Counts = dict[str, Counter[Status]]
+"""How many tasks each plan has in each status."""
 
 
 class StoreError(TowpathError):
@@ -104,25 +111,55 @@ class Store:
                 ) from error
 
     def load(self) -> State:
-        state = self.peek()
-        try:
-            indexes.rebuild(state)
-        except KeyError as error:
-            raise self._damaged(f"the record {error} is missing") from error
-        return state
+        return self._indexed(self.peek())
+
+    def glance(self, most: int) -> tuple[State, Counts]:
+        """The state with at most this many tasks of each plan, status and reason, and how many there really are.
+
+        Tasks that hold a slot or belong to a batch are all there. A task that is left out is missing from the
+        graph too, so such a state can say what is at work or stuck, and not what anything waits for.
+        """
+        by = "json_extract(body, '$.plan'), json_extract(body, '$.status'), json_extract(body, '$.reason')"
+        of_tasks = "FROM records INDEXED BY tasks_by_standing WHERE kind = 'tasks'"
+        with self._errors(), self._transaction("BEGIN"):
+            state = self._read(lambda kind: kind not in _PER_TASK)
+            groups = self._db.execute(f"SELECT {by}, count(*) {of_tasks} GROUP BY {by}").fetchall()
+            keys = {key for slot in state.slots.values() for key in slot.tasks}
+            keys.update(*(batch.members for batch in state.batches.values()))
+            counts: Counts = {}
+            for *standing, count in groups:
+                counts.setdefault(standing[0], Counter())[Status(standing[1] or Status.WAITING)] += count
+                query = f"SELECT key {of_tasks} AND ({by}) IS (?, ?, ?) LIMIT ?"
+                keys.update(key for (key,) in self._db.execute(query, (*standing, most)))
+            for kind in _PER_TASK:
+                self._fill(state, kind, "AND key IN (SELECT value FROM json_each(?))", _json(list(keys)))
+        return self._indexed(state), counts
 
     def peek(self, *kinds: str) -> State:
         """Only these tables, or all if none is named, and no indexes."""
         with self._errors(), self._transaction("BEGIN"):
-            identity = self._db.execute("SELECT id FROM identity").fetchone()
-            if identity is None:
-                raise self._damaged("its identity is missing")
-            state = State(identity[0], now())
-            for kind in kinds or state.tables:
-                table = state.tables[kind]
-                decode = msgspec.json.Decoder(table.kind).decode
-                rows = self._db.execute("SELECT key, body FROM records WHERE kind = ?", (kind,))
-                table.rows = {key: decode(body) for key, body in rows}
+            return self._read(lambda kind: not kinds or kind in kinds)
+
+    def _read(self, is_wanted: Callable[[str], bool]) -> State:
+        identity = self._db.execute("SELECT id FROM identity").fetchone()
+        if identity is None:
+            raise self._damaged("its identity is missing")
+        state = State(identity[0], now())
+        for kind in filter(is_wanted, state.tables):
+            self._fill(state, kind)
+        return state
+
+    def _fill(self, state: State, kind: str, condition: str = "", *values: str) -> None:
+        table = state.tables[kind]
+        rows = self._db.execute(f"SELECT key, body FROM records WHERE kind = ? {condition}", (kind, *values))
+        # Building a decoder is slow, and most tables are empty most of the time.
+        table.rows = {key: _decoder(table.kind).decode(body) for key, body in rows}
+
+    def _indexed(self, state: State) -> State:
+        try:
+            indexes.rebuild(state)
+        except KeyError as error:
+            raise self._damaged(f"the record {error} is missing") from error
         return state
 
     def commit(self, state: State, entries: Sequence[Entry]) -> None:
@@ -131,18 +168,17 @@ class Store:
         if not tables and not entries:
             return
         with self._errors(), self._transaction("BEGIN IMMEDIATE"):
-            for kind, table in tables.items():
-                kept = ((kind, key, _json(table.rows[key])) for key in table.changed if key in table)
-                upsert = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
-                self._db.executemany(upsert, kept)
-                dropped = ((kind, key) for key in table.changed if key not in table)
-                self._db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", dropped)
-            numbered = list(enumerate(entries, self.last_seq() + 1)) if entries else []
+            changed = [(kind, key, table.get(key)) for kind, table in tables.items() for key in table.changed]
+            upsert = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+            self._db.executemany(upsert, ((kind, key, _json(row)) for kind, key, row in changed if row))
+            dropped = ((kind, key) for kind, key, row in changed if row is None)
+            self._db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", dropped)
+            first = self.last_seq() + 1 if entries else 0
             rows = (
-                (seq, state.now.wall, entry.type, entry.task, _json(entry.data)) for seq, entry in numbered
+                (seq, state.now.wall, e.type, e.task, _json(e.data)) for seq, e in enumerate(entries, first)
             )
             self._db.executemany("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", rows)
-            mentions = ((task, seq) for seq, entry in numbered for task in _mentioned(entry))
+            mentions = ((task, seq) for seq, entry in enumerate(entries, first) for task in _mentioned(entry))
             self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
         for table in tables.values():
             table.changed.clear()
@@ -208,6 +244,9 @@ class Store:
 
 def _code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 def _json(value: object) -> str:

@@ -18,13 +18,9 @@ from towpath.runners.host import Host
 
 async def stack(host: Host, id: str, effect: Stack, stop: asyncio.Event) -> Stacked | TargetDirty:
     repository, git, rules = host.repository, host.repository.git, host.config.land
-    found, sign = await asyncio.gather(
-        asyncio.to_thread(stacking.dated_tip, git, effect.onto or targets.ref_of(effect.target)),
-        asyncio.to_thread(stacking.signs_commits, git),
-    )
-    if found is None:
+    base = effect.onto or await asyncio.to_thread(repository.tip, effect.target)
+    if base is None:
         return target.missing(effect.target, effect.landed)
-    base, at = found
     rewound = effect.landed not in (None, base) and not await asyncio.to_thread(
         repository.holds, base, str(effect.landed)
     )
@@ -39,13 +35,12 @@ async def stack(host: Host, id: str, effect: Stack, stop: asyncio.Event) -> Stac
         if merge.conflicts:
             commits.append(await asyncio.to_thread(_conflict, host, car, merge, base, tip))
             continue
-        at = max(at, int(car.made_at))
-        tip = await asyncio.to_thread(_commit, host, effect, car, merge.tree, tip, at, sign)
+        tip = await asyncio.to_thread(_commit, host, effect, car, merge.tree, tip)
         commits.append(tip)
     return Stacked(base=base, commits=tuple(commits), rewound=rewound, warnings=tuple(warnings))
 
 
-def _commit(host: Host, effect: Stack, car: Car, tree: str, tip: str, at: int, sign: bool) -> str:
+def _commit(host: Host, effect: Stack, car: Car, tree: str, tip: str) -> str:
     """A car that follows a commit keeps that history: by a fast-forward where it can, and else by a merge."""
     repository, parents = host.repository, [tip]
     if car.follows and repository.holds(car.follows, tip):
@@ -54,7 +49,7 @@ def _commit(host: Host, effect: Stack, car: Car, tree: str, tip: str, at: int, s
         parents = [car.follows]
     elif car.follows and not repository.holds(tip, car.follows):
         parents = [car.follows, tip] if targets.is_remote(effect.target) else [tip, car.follows]
-    return stacking.commit(repository.git, tree, parents, car.message, at, sign=sign)
+    return repository.committer.commit(tree, parents, car.message, car.made_at)
 
 
 def _conflict(host: Host, car: Car, merge: Merge, base: str, tip: str) -> Conflict:
