@@ -47,6 +47,16 @@ def _home(environ: Mapping[str, str]) -> Path | None:
     return Path(home, ".gemini") if home else None
 
 
+def _chat_pattern(session: str) -> str | None:
+    short = re.match("[0-9a-f]{8}", session)
+    return f"tmp/*/chats/session-*-{short[0]}.jsonl" if short else None
+
+
+def find_chat(session: str, environ: Mapping[str, str]) -> Path | None:
+    home, pattern = _home(environ), _chat_pattern(session)
+    return next(home.glob(pattern), None) if home and pattern else None
+
+
 def _deny_rule(denial: str) -> str:
     if not (found := re.fullmatch(_DENIAL, denial)):
         raise CannotLaunch(
@@ -89,8 +99,8 @@ class GeminiStream(EventStream):
         match event["type"].text:
             case "init":
                 self.name_session(event["session_id"])
-                if (home := _home(self.environ)) and (short := re.match("[0-9a-f]{8}", self.session or "")):
-                    self._chat = SessionFile(home, f"tmp/*/chats/session-*-{short[0]}.jsonl", _reply)
+                if (home := _home(self.environ)) and (pattern := _chat_pattern(self.session or "")):
+                    self._chat = SessionFile(home, pattern, _reply)
                 yield Entry(Part.NOTE, f"model {event['model'].text}, session {self.session}")
             case "message" if event["role"].text == "assistant":
                 self.heard_model()

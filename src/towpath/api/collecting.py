@@ -3,16 +3,15 @@
 import shutil
 import time
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
+from towpath.api import opening
 from towpath.api.access import Access
-from towpath.api.afterwards import opened_worktree
 from towpath.core import targets
 from towpath.core.events import Collect
 from towpath.core.state import State
 from towpath.core.status import Status
-from towpath.core.tasks import Task
-from towpath.git import furnishing, trees
 from towpath.git.worktree import Worktree
 from towpath.runners.host import find_job
 from towpath.store.store import Event
@@ -26,27 +25,28 @@ class Collected(Struct, frozen=True, kw_only=True):
     worktrees: list[str]
     logs: list[str]
     refs: list[str]
+    warnings: list[str] = field(default_factory=list)
 
 
 def collect(access: Access, *, older_than: float, dry_run: bool) -> Collected:
     state, repository = access.state(), access.repository
-    landed = _landed(access, state)
+    held = _held(access, state)
+    landed = _landed(access, state, held)
     pooled = {
         tree.name: Worktree(repository, tree.name).path for tree in state.worktrees.values() if tree.idle
     }
     opened = [
         tree
-        for task in landed.values()
-        if _is_spent(access, tree := opened_worktree(access, state, task), task)
+        for key, tree in opening.worktrees(access, state, landed).items()
+        if opening.is_spent(access, key, tree)
     ]
     refs, jobs = _traces(access, landed, time.time() - older_than)
-    existing = set(repository.git.text("for-each-ref", "--format=%(refname)", _SAVED).split())
     folders = [folder for id in jobs if (folder := find_job(repository, id).folder).is_dir()]
     found = Collected(
         dry_run=dry_run,
         worktrees=[str(path) for path in (*pooled.values(), *(tree.path for tree in opened))],
         logs=[str(folder) for folder in folders],
-        refs=sorted(refs & existing),
+        refs=_spent_refs(access, state, refs, held),
     )
     if dry_run:
         return found
@@ -54,31 +54,52 @@ def collect(access: Access, *, older_than: float, dry_run: bool) -> Collected:
         removals = access.command(Collect()).effects
         while access.is_supervised() and any(id in access.state().pending for id in removals):
             time.sleep(_REMOVAL_GAP)
+    warnings: list[str] = []
     for tree in opened:
-        tree.remove()
+        warnings += opening.close(access, tree)
     for folder in folders:
         shutil.rmtree(folder)
     if found.refs:
         repository.git.run(
             "update-ref", "--stdin", input="".join(f"delete {ref}\n" for ref in found.refs).encode()
         )
-    return found
+    return replace(found, warnings=warnings)
 
 
-def _landed(access: Access, state: State) -> dict[str, Task]:
-    """The done tasks whose commit some branch still holds."""
-    done = [
-        task
-        for task in state.census.with_status(Status.DONE)
-        if task.commit and task.key not in state.slot_of
-    ]
+def _held(access: Access, state: State) -> set[str]:
+    """Every commit that some branch holds."""
     remotes = [targets.ref_of(plan.target) for plan in state.plans.values() if targets.is_remote(plan.target)]
     listing = ("rev-list", "--ignore-missing", "--branches", *dict.fromkeys(remotes), "--")
-    held = set(access.repository.git.text(*listing).split()) if done else set()
-    return {task.key: task for task in done if task.commit in held}
+    return set(access.repository.git.text(*listing).split())
 
 
-def _traces(access: Access, landed: dict[str, Task], before: float) -> tuple[set[str], list[str]]:
+def _spent_refs(access: Access, state: State, of_landed: set[str], held: set[str]) -> list[str]:
+    """A snapshot that found nothing new is not journaled. Its ref goes if it only repeats one that goes."""
+    listing = access.repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", _SAVED)
+    commits = dict(map(str.split, listing.splitlines()))
+    journaled = {event.data["ref"] for event in access.events(type="saved")}
+    spent = held | {commits[ref] for ref in of_landed & commits.keys()}
+
+    def repeats(ref: str) -> bool:
+        return ref.startswith(f"{_SAVED}{state.store_id}-") and ref not in journaled and commits[ref] in spent
+
+    return sorted(ref for ref in commits if ref in of_landed or repeats(ref))
+
+
+def _landed(access: Access, state: State, held: set[str]) -> set[str]:
+    """The done tasks whose commit some branch still holds. One that carried a merge or a revert has no record."""
+    done = {
+        str(e.task): e.data["commit"] for e in access.events(type="landed") if e.task not in state.tasks.rows
+    }
+    done |= {
+        task.key: task.commit
+        for task in state.census.with_status(Status.DONE)
+        if task.commit and task.key not in state.slot_of
+    }
+    return {key for key, commit in done.items() if commit in held}
+
+
+def _traces(access: Access, landed: set[str], before: float) -> tuple[set[str], list[str]]:
     """The refs, and the old jobs, that concern only landed work. What `retry --fresh` set aside never landed."""
     refs: dict[str, set[str]] = {}
     kept: set[str] = set()
@@ -98,19 +119,3 @@ def _traces(access: Access, landed: dict[str, Task], before: float) -> tuple[set
 
 def _tasks(event: Event) -> list[str]:
     return [*event.data.get("tasks", ()), *filter(None, [event.task])]
-
-
-def _is_spent(access: Access, worktree: Worktree, task: Task) -> bool:
-    """Whether a worktree from `open` holds nothing but what was landed from it, or what it was opened with."""
-    notes = furnishing.read(worktree)
-    if notes.prepared is None or not worktree.path.is_dir():
-        return False
-    saves = [
-        event.data
-        for event in access.events(task=task.key, type="saved")
-        if worktree.name in event.data["ref"]
-    ]
-    with worktree.locked() as git:
-        now = furnishing.working_tree(worktree, git, notes.prepared.start)
-        edits = trees.differences(git, saves[-1]["snapshot"] if saves else notes.prepared.start, now)
-    return all(map(notes.covers, edits))

@@ -38,7 +38,7 @@ def open_task(task: str, as_json: bool) -> None:
 def _see_through(act: Callable[[Callable[[EventView], None]], Outcome], as_json: bool) -> int:
     with watching(project(), as_json, at_once=False) as on_event:
         outcome = act(on_event)
-    for line in (*outcome.notes, *(pages.needs(outcome.status.tasks) if outcome.exit_code else ())):
+    for line in (*(pages.needs(outcome.status.tasks) if outcome.exit_code else ()), *outcome.notes):
         (complain if as_json else say)(line)
     if as_json:
         print_json(outcome.status)
@@ -79,6 +79,8 @@ def merge(plan: str, pr: bool, as_json: bool) -> int:
 def gc(dry_run: bool, older_than: str, as_json: bool) -> None:
     """Remove idle worktrees, and the refs and old logs of landed work."""
     found = project().gc(dry_run=dry_run, older_than=older_than)
+    for warning in found.warnings:
+        complain(f"warning: {warning}")
     if as_json:
         print_json(found)
         return

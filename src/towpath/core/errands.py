@@ -30,16 +30,15 @@ _AT_WORK = (Status.RUNNING, Status.VERIFYING, Status.LANDING)
 def merge(state: State, command: MergePlan) -> Reply:
     plan = lookup.find_plan(state, command.plan)
     task = _merge(state, plan, command.into, command.work)
-    lanes.forget_trouble(state, command.into)
-    return Reply(tasks=(task.key,))
+    return _see_through(state, task)
 
 
 def revert(state: State, command: Revert) -> Reply:
     task = lookup.find_task(state, command.task)
-    if slot := state.slot_of.get(task.key):
-        raise NotYet(slot.effect)
     if task.status is not Status.DONE:
         raise UsageError(f"{task.key} is {task.status}, so there is nothing to revert.")
+    if slot := state.slot_of.get(task.key):
+        raise NotYet(slot.effect)
     plan, title = state.plans[task.plan], f'Revert "{task.spec.title}"'
     body = f"This change takes back the task {task.key}. What has landed since then stays."
     change = Change(under=command.layers[:-1], layer=command.layers[-1], paths=state.changes[task.key].paths)
@@ -52,10 +51,9 @@ def revert(state: State, command: Revert) -> Reply:
         errand,
         change,
     )
-    lanes.forget_trouble(state, plan.target)
     dependents = _landed_dependents(state, task)
     message = f"These depend on it, and stay: {wording.some(dependents, 50)}" if dependents else ""
-    return Reply(message=message, tasks=(carrier.key,))
+    return _see_through(state, carrier, message)
 
 
 def finish(state: State, command: Finish) -> Reply:
@@ -69,7 +67,6 @@ def finish(state: State, command: Finish) -> Reply:
         raise UsageError(f"Somebody else has pushed to #{pull.number}.\n  Fix: push your work there too")
     lanes.wait_for_landing(state, [task])
     lanes.dequeue(state, task)
-    lanes.forget_trouble(state, state.target_of(task))
     proposing.on_retry(state, task)
     if batch := state.batches.get(task.batch):
         batches.withdraw(state, batch, [task])
@@ -80,7 +77,7 @@ def finish(state: State, command: Finish) -> Reply:
         layer=command.work,
         follows=state.changes[task.key].follows,
         paths=command.paths,
-        allowed=command.paths,
+        allowed=tuple(dict.fromkeys((*state.changes[task.key].allowed, *command.touched))),
         commits=len(command.messages),
         message=next(iter(command.messages), None),
         saved_at=state.now.wall,
@@ -92,11 +89,19 @@ def finish(state: State, command: Finish) -> Reply:
     state.efforts.put(task.key, effort)
     state.tasks.edit(task.key).approved = True
     state.journal("saved", task.key, ref=command.ref, base=command.work.base, snapshot=command.work.snapshot)
-    state.journal("finished-by-hand", task.key)
+    state.journal("finished-by-hand", task.key, worktree=kept.worktree if kept else None)
     if task.status.gave_up:
         transitions.move(state, task, Status.WAITING, Reason.DEPENDENCY)
     state.agenda.tasks[task.key] = None
-    return Reply(tasks=(task.key,))
+    return _see_through(state, task)
+
+
+def _see_through(state: State, task: Task, message: str = "") -> Reply:
+    """A supervisor that serves only another such command serves this one too."""
+    lanes.forget_trouble(state, state.target_of(task))
+    if state.control.only:
+        state.edit_control().only += (task.key,)
+    return Reply(message=message, tasks=(task.key,))
 
 
 def _check_idle(state: State, task: Task) -> None:
@@ -121,7 +126,7 @@ def advance(state: State, name: str) -> None:
                 _conclude(state, task)
     elif plan.pull_target and not any(state.census.of_plan(name, s) for s in Status if not s.satisfies):
         tip = state.lanes[plan.target].landed
-        earlier = state.tasks.get(_merge_key(plan))
+        earlier = state.tasks.get(merge_key(plan))
         if (
             tip
             and tip not in (plan.fork.commit, plan.proposed)
@@ -130,7 +135,7 @@ def advance(state: State, name: str) -> None:
             _merge(state, plan, plan.pull_target, Layer(plan.fork.commit, tip))
 
 
-def _merge_key(plan: PlanRecord) -> str:
+def merge_key(plan: PlanRecord) -> str:
     return f"{plan.name}+{ErrandKind.MERGE}/merge"
 
 
@@ -146,7 +151,7 @@ def _merge(state: State, plan: PlanRecord, into: str, work: Layer) -> Task:
     done = state.census.with_status(Status.DONE, plan=plan.name)
     paths = tuple(dict.fromkeys(path for task in done for path in state.changes[task.key].paths))
     change = Change(layer=work, follows=work.snapshot, paths=paths)
-    earlier = state.tasks.get(_merge_key(plan))
+    earlier = state.tasks.get(merge_key(plan))
     pull = pulls.of(state, earlier) if earlier else None
     if (
         earlier

@@ -126,6 +126,8 @@ class Finish(Event, frozen=True, kw_only=True):
     work: Layer
     ref: str
     paths: tuple[str, ...]
+    touched: tuple[str, ...]
+    """The paths that the person changed, as against those that were changed when it was opened."""
     messages: tuple[str, ...]
 
 
