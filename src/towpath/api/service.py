@@ -2,29 +2,22 @@
 
 import os
 import plistlib
-import sys
 from collections.abc import Sequence
 
 from towpath.api.access import Access
+from towpath.api.running import own_command
+from towpath.core.errors import UsageError
+
+_PLACES = ("PATH", "TOWPATH_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
+"""A service starts without these, and would find no agent, and not the config and worktrees that you use."""
 
 
 def unit(access: Access, arguments: Sequence[str], *, launchd: bool) -> str:
     repository = access.repository
-    config = ["--config", str(access.config_file)] if access.config_file else []
-    argv = [
-        sys.executable,
-        "-m",
-        "towpath",
-        "-C",
-        str(repository.root),
-        *config,
-        "run",
-        "--watch",
-        "--yes",
-        *arguments,
-    ]
-    # A service starts with a bare PATH, on which no agent is found.
-    env = {name: os.environ[name] for name in ("PATH", "TOWPATH_HOME") if name in os.environ}
+    if ending := next((flag for flag in ("--once", "--detach") if flag in arguments), None):
+        raise UsageError(f"With {ending} the command returns, and a service must stay.\n  Fix: leave it out")
+    argv = [*own_command(access), "run", "--watch", "--yes", *arguments]
+    env = {name: os.environ[name] for name in _PLACES if name in os.environ}
     name = f"towpath-{repository.id}"
     if launchd:
         log = str(repository.state_dir.parent / "towpath-service.log")

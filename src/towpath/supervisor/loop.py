@@ -66,11 +66,11 @@ def apply_alone(repository: Repository, commands: Sequence[Command]) -> Reply:
 
 
 def supervise(
-    repository: Repository, source: ConfigSource, run: Run, editable: Editable, *, may_restart: bool = False
+    repository: Repository, source: ConfigSource, run: Run, editable: Editable, upgrades: Upgrades
 ) -> Ending:
     """With the lock held."""
     return _with_engine(
-        repository, editable, lambda engine: _Supervisor(repository, engine, source, may_restart).serve(run)
+        repository, editable, lambda engine: _Supervisor(repository, engine, source, upgrades).serve(run)
     )
 
 
@@ -126,9 +126,9 @@ def _stopping_on_signals(engine: Engine) -> Iterator[None]:
 
 class _Supervisor:
     def __init__(
-        self, repository: Repository, engine: Engine, source: ConfigSource, may_restart: bool
+        self, repository: Repository, engine: Engine, source: ConfigSource, upgrades: Upgrades
     ) -> None:
-        self._upgrades, self._may_restart, self._is_outdated = Upgrades(), may_restart, False
+        self._upgrades, self._is_outdated = upgrades, False
         self._repository, self._engine, self._source = repository, engine, source
         self._stamps = self._config_stamps()
         self._clients: set[asyncio.Task[Any]] = set()
@@ -192,7 +192,7 @@ class _Supervisor:
 
     def _look_for_upgrade(self) -> None:
         if version := self._upgrades.news():
-            self._is_outdated = self._may_restart and self._engine.state.config.auto_restart
+            self._is_outdated = self._upgrades.may_restart and self._engine.state.config.auto_restart
             advice = (
                 "it takes over now"
                 if self._is_outdated

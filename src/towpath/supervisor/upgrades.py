@@ -6,13 +6,15 @@ from importlib import invalidate_caches
 
 from towpath.core.version import VERSION
 
-_GAP = 5.0
+LOOK_EVERY = 5.0
 
 
 class Upgrades:
-    def __init__(self) -> None:
-        self._next_look = time.monotonic() + _GAP
-        self._seen = VERSION
+    """`seen` is the version that this process was started for. If that is not what it runs, no restart helps."""
+
+    def __init__(self, *, may_restart: bool = False, seen: str = VERSION) -> None:
+        self.may_restart, self.seen = may_restart, seen
+        self._next_look = time.monotonic() + LOOK_EVERY
 
     def news(self) -> str | None:
         """A newer version, the first time that it is found."""
@@ -20,15 +22,15 @@ class Upgrades:
             return None
         from importlib import metadata
 
-        self._next_look = time.monotonic() + _GAP
+        self._next_look = time.monotonic() + LOOK_EVERY
         invalidate_caches()
         versions = (
             found.version for found in metadata.distributions(name="towpath") if found.metadata["Version"]
         )
-        newest = max((self._seen, *versions), key=_order)
-        if newest == self._seen:
+        newest = max((self.seen, *versions), key=_order)
+        if newest == self.seen:
             return None
-        self._seen = newest
+        self.seen = newest
         return newest
 
 

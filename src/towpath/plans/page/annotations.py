@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from towpath.plans.draft import Reading
-from towpath.plans.keys import KEYS, read_keys, read_ralph_keys
+from towpath.plans.keys import AUTO, KEYS, read_keys, read_ralph_keys
 from towpath.plans.page.blocks import Block, Shape
 from towpath.text import Node, parse_json, parse_toml, quote, repository_path
 
@@ -74,11 +74,18 @@ def warn_if_nearly_keys(block: Block, reading: Reading) -> None:
         reading.warn(block.line, f"a {quote(block.info)} block is only text; keys go in a towpath block")
 
 
-def read_key_block(block: Block, reading: Reading) -> tuple[dict[str, Any], Node]:
+def read_key_block(block: Block, reading: Reading, *, is_first: bool = False) -> tuple[dict[str, Any], Node]:
+    """A block that is above the first task may also opt the whole plan in to starting from the inbox."""
     source = reading.source.part(block.text, block.line + 1)
     if block.info.lower() == "towpath":
         node = parse_toml(source)
-        return read_keys(node, KEYS), node
+        keys = read_keys(node, KEYS | AUTO)
+        for key in AUTO.keys() & keys.keys():
+            if not is_first:
+                fix = "Move it to a towpath block above the first task."
+                raise node.table()[key].error(f"{key} is about the whole plan", fix)
+            reading.auto |= keys.pop(key)
+        return keys, node
     node = parse_json(source)
     return read_ralph_keys(node, reading), node
 

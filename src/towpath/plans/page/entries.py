@@ -95,7 +95,7 @@ def find_entries(
         elif open_entries:
             open_entries[-1].inner.append(block)
         elif holds_keys(block):
-            _set_defaults(headings[-1], block, reading)
+            _set_defaults(headings[-1], block, reading, is_first=not entries)
         else:
             warn_if_annotated(block, reading)
             if block.shape is Shape.HEADING:
@@ -122,11 +122,11 @@ def _above(block: Block, heading: Heading) -> Heading:
     return next(above for above in reversed(heading.lineage) if above.level < block.level)
 
 
-def _set_defaults(heading: Heading, block: Block, reading: Reading) -> None:
+def _set_defaults(heading: Heading, block: Block, reading: Reading, *, is_first: bool) -> None:
     if block.depth or heading.entries or heading.defaults_written:
         fix = "Indent it under its item, or put its keys in one block directly under the heading."
         raise reading.error(block.line, f"this {block.info} block is on no task", fix)
-    heading.defaults, heading.defaults_written = read_key_block(block, reading)
+    heading.defaults, heading.defaults_written = read_key_block(block, reading, is_first=is_first)
     if "id" in heading.defaults:
         fix = "Indent the block under the item that it describes."
         raise heading.defaults_written.table()["id"].error("an id cannot be a default for a heading", fix)
@@ -137,7 +137,7 @@ def _share_out_prose(headings: list[Heading], reading: Reading) -> None:
     parts: dict[Heading, list[str]] = {}
     top = headings[0]
     for heading in headings:
-        if heading.defaults_written and not heading.entries:
+        if heading.defaults and not heading.entries:
             reading.warn(heading.line, "this heading has defaults, but no tasks that they could apply to")
         owner = next((above for above in reversed(heading.lineage) if above.entries), top)
         if text := source_of(heading.loose):
