@@ -1,6 +1,6 @@
 """A reason names the true cause, and typing its remedy works."""
 
-import subprocess
+import os
 
 from tests.support.scratch import WRITES_ITS_FILE
 
@@ -69,10 +69,11 @@ def test_a_state_folder_that_cannot_be_used_is_named_before_anything_starts(repo
 
 def test_a_reader_that_goes_away_changes_no_exit_code(repo):
     repo.agent()
-    run = repo.start("run", repo.plan("a"), stderr=subprocess.STDOUT)
-    run.stdout.close()
+    reader, writer = os.pipe()
+    os.close(reader)
+    repo.towpath("run", repo.plan("a"), stdout=writer, stderr=writer, code=0)
+    os.close(writer)
 
-    assert run.wait() == 0
     assert repo.landed() == ["a"]
 
 
