@@ -19,7 +19,7 @@ from towpath.core import (
     transitions,
 )
 from towpath.core.changes import Car
-from towpath.core.effects import Prepare
+from towpath.core.effects import Poll, Prepare
 from towpath.core.failure import Step
 from towpath.core.status import Status
 from towpath.core.tasks import Task
@@ -146,7 +146,7 @@ def _regroup(state: State, task: Task) -> None:
     """Call off a review or a preparation, which were meant for the stack that the task stood on until now."""
     slot = state.slot_of.get(task.key)
     pending = state.pending.get(slot.effect) if slot else None
-    if slot and pending and (slot.step is Step.REVIEW or isinstance(pending.effect, Prepare)):
+    if slot and pending and (slot.step is Step.REVIEW or isinstance(pending.effect, Poll | Prepare)):
         slots.interrupt(state, slot, REGROUPED)
         state.slots.edit(slot.id).interrupted = REGROUPED
 

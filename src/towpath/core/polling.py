@@ -4,18 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import (
-    failure,
-    issues,
-    lanes,
-    link,
-    proposing,
-    pulls,
-    readiness,
-    slots,
-    transitions,
-    wording,
-)
+from towpath.core import failure, issues, lanes, link, proposing, pulls, slots, transitions, wording
 from towpath.core.effects import Broke, NoAnswer, Owner, Poll, Polled, Result, Watched
 from towpath.core.failure import Step
 from towpath.core.forge import Issue, IssueState
@@ -156,15 +145,8 @@ def on_read(state: State, slot: Slot, result: Result) -> None:
         failure.block(state, tasks[number], Reason.LABEL, f"{issues.UNREADABLE}: {refusal}")
     for issue in result.issues:
         on_issue(state, issue, starting=True)
-    if not slot.interrupted and all(_may_go_on(state, task) for task in slots.tasks_of(state, slot)):
+    if not slot.interrupted and not any(state.efforts[key].obstacle for key in slot.tasks):
         slots.prepare(state, slot)
-
-
-def _may_go_on(state: State, task: Task) -> bool:
-    """While its labels were read, the work that it was to build on may have left its batch."""
-    batch = state.batches.get(task.batch)
-    is_held = state.efforts[task.key].obstacle or (batch and batch.stale)
-    return not is_held and readiness.is_ready(state, task)
 
 
 def on_issue(state: State, issue: Issue, *, starting: bool = False) -> None:
