@@ -36,6 +36,7 @@ def _fleet(workers: int, slots: int, agent: str) -> Iterator[Bench]:
             config.write(
                 f'runner = "temporal"\n[temporal]\naddress = "{server.address}"\nremote = "{remote.url}"\n'
             )
+        bench.time("git", "commit", "-q", "--all", "-m", "Use workers")
         for number in range(workers):
             worker = temporal.Worker(bench.folder / f"w{number}", bench.env, server.address, "default", slots)
             stack.callback(worker.process.wait)
@@ -59,9 +60,11 @@ def _throughput(workers: int) -> tuple[float, float]:
 
 
 def _following() -> float:
-    with _fleet(4, _FOLLOWED // 4, "exec sleep 600") as bench:
-        with bench.supervising(bench.plan(independent(_FOLLOWED)), f"--slots={_FOLLOWED}") as supervisor:
-            bench.await_events("spawned", _FOLLOWED)
-            before = sum(supervisor.cpu_times()[:4])
-            time.sleep(_WATCHED_FOR)
-            return (sum(supervisor.cpu_times()[:4]) - before) / _WATCHED_FOR
+    with (
+        _fleet(4, _FOLLOWED // 4, "exec sleep 600") as bench,
+        bench.supervising(bench.plan(independent(_FOLLOWED)), f"--slots={_FOLLOWED}") as supervisor,
+    ):
+        bench.await_events("spawned", _FOLLOWED)
+        before = sum(supervisor.cpu_times()[:4])
+        time.sleep(_WATCHED_FOR)
+        return (sum(supervisor.cpu_times()[:4]) - before) / _WATCHED_FOR

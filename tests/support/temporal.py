@@ -69,7 +69,9 @@ class TemporalServer(Service):
             env = {"HOME": str(self.folder)}
             return self._listens() and subprocess.run(probe, env=env, capture_output=True).returncode == 0
 
-        return self._start([*argv, "--db-filename", self.folder / "temporal.db", *common], is_up)
+        # It has one connection to its file, and every heartbeat is a write. Only the process is ever killed.
+        storage = ("--db-filename", self.folder / "temporal.db", "--sqlite-pragma", "synchronous=off")
+        return self._start([*argv, *storage, "--sqlite-pragma", "journal_mode=wal", *common], is_up)
 
 
 class GitServer(Service):
@@ -88,7 +90,9 @@ class GitServer(Service):
 
     def refs(self):
         """All but the project's own branch."""
-        return [ref for ref in self.git("for-each-ref", "--format=%(refname)").split() if ref != "refs/heads/main"]
+        return [
+            ref for ref in self.git("for-each-ref", "--format=%(refname)").split() if ref != "refs/heads/main"
+        ]
 
 
 class Worker:

@@ -57,7 +57,11 @@ def _remote(node: Node) -> str:
     if _LOGIN.match(written):
         fix = "Take it out, and give each host a git credential helper or an SSH key."
         raise node.error(f"{node.name} holds a login, which would be sent along with every job", fix)
-    if written.startswith("-") or not written.isprintable() or not re.match(r"/|[^/]+:(?!:)", written):
+    if (
+        written.startswith("-")
+        or not written.isprintable()
+        or not re.match(r"/|([^/:]+|[^/:]*\[[^]]+\]):(?!:)", written)
+    ):
         fix = 'Write it like "git@example.com:team/app.git". The name of a remote means nothing elsewhere.'
         raise node.error(f"{node.name} is not a git URL", fix)
     return written

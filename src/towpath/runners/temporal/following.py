@@ -17,6 +17,10 @@ MIRRORED_BYTES = 32 * 1024 * 1024
 _GAP = 1.0
 _ANSWER_WITHIN = 10.0
 _ROLL_LASTS = 5.0
+_FIRST_BEAT_WITHIN = 3.0
+"""A busy server may note a job as taken, and fail to hand it over. Its worker is then asked by name."""
+_RECONNECTS_WITHIN = 30.0
+"""After an outage, a healthy worker may still be backing off."""
 
 
 class Fleet:
@@ -95,7 +99,8 @@ class _Follower:
     async def _watch_again(self) -> None:
         turn = int((self._note.accepted or "").partition("#")[2] or 0) + 1
         queue = wire.worker_queue(self._note.worker or "")
-        await self._start(f"{self._job.id}#{turn}", queue, wait=self._patience)
+        wait = max(self._patience, _RECONNECTS_WITHIN) if self._job.outages else self._patience
+        await self._start(f"{self._job.id}#{turn}", queue, wait=wait)
 
     async def _start(self, id: str, queue: str, *, wait: float | None) -> None:
         job, note = self._job, self._note
@@ -118,9 +123,9 @@ class _Follower:
         return job.cut_off(why)
 
     async def _attend(self, id: str) -> Activity | None:
-        """Follow one activity until it closes."""
+        """Follow one activity until it closes, or seems not to have arrived."""
         job, link = self._job, self._link
-        self._is_cancelled = False
+        self._is_cancelled, in_order_at = False, time.monotonic()
         alarms = {asyncio.create_task(link.await_end(id)), asyncio.create_task(job.stop.wait())}
         try:
             while True:
@@ -129,7 +134,9 @@ class _Follower:
                     return None
                 self._take(activity)
                 job.is_at_work = activity.is_open
-                if not activity.is_open:
+                if activity.worker is None or activity.pulse:
+                    in_order_at = time.monotonic()
+                if not activity.is_open or time.monotonic() > in_order_at + _FIRST_BEAT_WITHIN:
                     return activity
                 if self._is_unwanted(activity) and not self._is_cancelled:
                     await job.patiently(lambda: link.cancel(id))

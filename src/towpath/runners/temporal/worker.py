@@ -30,8 +30,8 @@ from towpath.runners.temporal import server, wire
 from towpath.runners.temporal.assignment import Assignment, Record
 from towpath.runners.temporal.clone import Clone
 
-_BEAT = 0.5
-_THROTTLE = timedelta(seconds=0.5)
+_BEAT = 1.0
+_THROTTLE = timedelta(seconds=0.8)
 """A cancel arrives with a heartbeat, and the SDK would hold those back for most of their timeout."""
 _WIND_DOWN = 60.0
 _KEEP = 7 * 24 * 3600.0
@@ -83,7 +83,9 @@ class _Worker:
         try:
             client = (await server.connect(address, self._name)).client
         except (Unreachable, Refused) as error:
-            raise TowpathError(f"{error}.\n  Fix: see that it runs, and that --address is right") from error
+            raise TowpathError(
+                f"{error}.\n  Fix: see that it runs, and that --address and TEMPORAL_TLS are right"
+            ) from error
         for name in _SECRETS:  # Jobs inherit this environment.
             os.environ.pop(name, None)
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -122,9 +124,8 @@ class _Worker:
             fix = (
                 "see to TEMPORAL_NAMESPACE and TEMPORAL_API_KEY, and start the worker again; its jobs run on"
             )
-            raise TowpathError(
-                f"The Temporal server turns this worker away: {error}\n  Fix: {fix}"
-            ) from error
+            said = str(error).partition(": Status {")[0]
+            raise TowpathError(f"The Temporal server turns this worker away: {said}\n  Fix: {fix}") from error
 
         self._say("Stopping the jobs, and handing in their work.")
         for assignment, _ in self._running.values():

@@ -1,0 +1,91 @@
+"""The parts of a remote job that need no service: its ref, its settings, and Cursor's pace."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+
+from towpath.core.errors import ConfigError
+from towpath.git.command import Git
+from towpath.git.exchange import Exchange, RemoteError
+from towpath.runners.cursor.api import Pace
+from towpath.runners.cursor.runner import web_address
+from towpath.settings import load_config
+
+TEMPORAL = '[temporal]\naddress = "host:1"\nremote = "git@host:app.git"\n'
+
+
+def test_a_ref_is_never_reset_by_a_second_offer_and_never_comes_back_once_withdrawn(repo, monkeypatch):
+    repo.enter(monkeypatch)
+    repo.git("init", "-q", "--bare", "../remote")
+    exchange = Exchange(Git(repo.root), str(repo.folder / "remote"), "refs/towpath/jobs/one")
+    start, work, more = (repo.commit({"file": text}) for text in "123")
+
+    exchange.offer(start)
+    assert exchange.advance(work, start)
+    exchange.offer(start)
+    assert exchange.fetch("refs/got") == work
+    assert exchange.advance(more, start), "a pusher that has lost count still gets through"
+
+    exchange.withdraw()
+    exchange.withdraw()
+    assert not exchange.advance(work, more)
+    assert exchange.fetch("refs/got") is exchange.tip() is None
+    with pytest.raises(RemoteError):
+        Exchange(exchange.git, str(repo.folder / "nowhere"), exchange.ref).fetch("refs/got")
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ('[agents.claude]\nrunner = "temporal"', "needs both temporal.address and temporal.remote"),
+        ('[verify]\nlabel = "big"', "these jobs go to none"),
+        ('[verify]\nrunner = "cursor"', '"local" or "temporal"'),
+        (f'[verify]\nrunner = "temporal"\nlabel = "a/b"\n{TEMPORAL}', "cannot be a label"),
+        (f'[agents.claude]\nrunner = "temporal"\nenv = {{ A = "hunter2" }}\n{TEMPORAL}', "never sent"),
+        ('[agents.cursor]\nargs = ["--fast"]', "Cursor starts it"),
+        ('[temporal]\naddress = "https://host"', "not a host and a port"),
+        ('[temporal]\nremote = "https://me:hunter2@host/app.git"', "holds a login"),
+        ('[temporal]\nremote = "origin"', "not a git URL"),
+        ('[cursor]\nremote = "ext::sh"', "not a git URL"),
+        ('[temporal]\nhost_timeout = "1s"', "at least 4s"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(repo, monkeypatch, text, problem):
+    repo.enter(monkeypatch).write({"towpath.toml": text})
+    with pytest.raises(ConfigError, match=problem) as caught:
+        load_config(repo.root)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "remote",
+    ["git@host.test:team/app.git", "ssh://git@host.test:22/team/app", "https://me:pw@host.test/team/app.git"],
+)
+def test_cursor_is_given_the_web_address_and_no_login(remote):
+    assert web_address(remote) == "https://host.test/team/app"
+
+
+def test_a_request_beyond_the_rate_limit_waits_and_a_cancel_does_not():
+    async def finished():
+        pace = Pace(lambda: 2)
+        requests = [asyncio.create_task(pace.take(urgent=False)) for _ in range(3)]
+        await asyncio.gather(*requests[:2], pace.take(urgent=True))
+        return [request.done() for request in requests]
+
+    assert asyncio.run(finished()) == [True, True, False]
+
+
+def test_a_local_run_loads_neither_service_s_library(repo):
+    repo.agent()
+    program = "import sys, towpath; towpath.Project('.').run(sys.argv[1]); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", program, repo.plan("a")],
+        cwd=repo.root,
+        env=repo.env,
+        capture_output=True,
+        text=True,
+    )
+    assert repo.landed() == ["a"], done.stderr
+    assert not {"temporalio", "httpx"} & set(done.stdout.split())
