@@ -181,3 +181,31 @@ def test_a_plans_validation_commands_let_its_failing_test_wait_for_the_implement
     assert [(check["task"], check["verdict"]) for check in repo.events("check")] == [("p/2", "passed")]
     assert "leave them failing" in repo.prompts("1")[0]
     assert repo.prompts("1")[0].count("towpath.toml") == 1
+
+
+PHASED = "## Phase 1: Earth\n\n- [ ] T001 Dig\n\n## Phase 2: Water\n\n- [ ] T002 Fill\n"
+
+
+def test_a_step_added_to_a_landed_phase_is_named_and_then_runs_alone(repo):
+    repo.agent('echo "$TOWPATH_TASK" >> order')
+    repo.write({"p.md": PHASED})
+    repo.towpath("run", "p.md")
+    repo.write({"p.md": f"{PHASED}- [ ] T003 Float\n"})
+
+    said = repo.towpath("add", "p.md")
+    assert "phase-2 is already done, so its new steps will not run: T003." in said.stdout + said.stderr
+
+    repo.towpath("run", "p.md", "--unit", "task")
+    assert repo.landed() == [task for task, _, _ in repo.starts()] == ["phase-1", "phase-2", "T003"]
+
+
+def test_phases_keep_what_landed_as_single_tasks(repo):
+    repo.agent('echo "$TOWPATH_TASK" >> order')
+    repo.write({"p.md": PHASED})
+    repo.towpath("run", "p.md", "--unit", "task")
+    repo.write({"p.md": f"{PHASED}- [ ] T003 Float\n"})
+
+    said = repo.towpath("run", "p.md", "--unit", "group")
+
+    assert "phase-2 would do T002 again" in said.stdout + said.stderr
+    assert repo.landed() == ["T001", "T002", "phase-2"]

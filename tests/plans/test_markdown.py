@@ -253,6 +253,7 @@ def test_a_checklist(read):
         "line 6",
         "line 7",
         "line 9",
+        "line 11",
     ]
 
 

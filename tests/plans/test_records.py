@@ -104,8 +104,8 @@ def test_taskmaster(read):
     assert left_out(plan) == {"4": "deferred", "5": "needs 4", "6": "cancelled"}
     assert plan.tasks[1].priority == 1
     assert (
-        plan.tasks[1].body
-        == "Steps:\n- [x] Task 1\n- [ ] Task 2\n  Details:\n  Carefully\n\nHow to test it:\nRun it"
+        plan.tasks[1].body == "Steps:\n- [x] Task 1\n- [ ] Task 2\n  Details:\n  Carefully\n"
+        "- Not part of this task, as it is cancelled: Task 3\n\nHow to test it:\nRun it"
     )
     assert len(plan.warnings) == 3
 

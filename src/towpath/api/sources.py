@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from towpath import plans
 from towpath.api import issues
 from towpath.api.issues import Fetched
+from towpath.api.steps import carry_over
 from towpath.core import lookup, submit
 from towpath.core.errors import UsageError
 from towpath.core.forge import Issue
@@ -138,7 +139,7 @@ def _read_file(
     whole = plans.read_plan(file, format=how.format, unit=how.unit, in_order=bool(how.in_order), tag=how.tag)
     for plan, base in _by_base(replace(whole, name=name or whole.name), options.onto):
         plan, seen = _with_issues(state, connection, plan, {}, append=False)
-        plan = replace(plan, name=submit.name_for(state, plan))
+        plan = carry_over(state, replace(plan, name=submit.name_for(state, plan)))
         yield Read(plan=plan, options=replace(options, onto=base), file=file, hold=hold, issues=seen)
 
 

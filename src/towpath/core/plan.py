@@ -55,6 +55,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     different_from: tuple[str, ...] = ()
     batch: str | None = None
     lands_with: tuple[str, ...] = ()
+    steps: tuple[tuple[str, str], ...] = ()
+    """The id and title of each open item that `--unit group` has folded into it."""
     batch_priority: int | None = None
     issue: int | None = None
     after_issues: tuple[int, ...] = ()
@@ -66,6 +68,11 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def runs(self) -> bool:
         return not self.done and self.left_out is None
+
+    @property
+    def items(self) -> tuple[tuple[str, str], ...]:
+        """The id and title of each item that it stands for, which do not depend on `--unit`."""
+        return self.steps or ((self.id, self.title),)
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from towpath.core import failure, indexes, issues, lanes, polling, readiness, tr
 from towpath.core.errors import UsageError
 from towpath.core.events import Receipt, Submission
 from towpath.core.failure import Step
-from towpath.core.plan import Plan
+from towpath.core.plan import Plan, TaskSpec
 from towpath.core.status import Reason, Status
 from towpath.core.tasks import PlanRecord, Task
 
@@ -24,18 +24,21 @@ _CURED_BY_EDITS = (Reason.MISSING_INPUT, Reason.GATE_INCONCLUSIVE, Reason.PROTEC
 
 def name_for(state: State, plan: Plan) -> str:
     """A finished plan's name goes only to a file that keeps most of its tasks. Any other is `NAME-2`."""
-    listed = {item for spec in plan.tasks for item in ((spec.id, spec.title), *spec.steps)}
+    listed = {item for spec in plan.tasks for item in _known_as(spec)}
     name, number = plan.name, 1
     while name in state.plans:
         tasks = state.census.with_status(*Status, plan=name)
-        kept = sum(
-            not listed.isdisjoint(((task.spec.id, task.spec.title), *task.spec.steps)) for task in tasks
-        )
+        kept = sum(not listed.isdisjoint(_known_as(task.spec)) for task in tasks)
         if 2 * kept > len(tasks) or not is_finished(state, name):
             break
         number += 1
         name = f"{plan.name}-{number}"
     return name
+
+
+def _known_as(spec: TaskSpec) -> tuple[tuple[str, str], ...]:
+    """Its steps count too, so that another --unit does not make another plan."""
+    return (spec.id, spec.title), *spec.steps
 
 
 def is_finished(state: State, plan: str) -> bool:

@@ -18,6 +18,7 @@ _NOT_WRITTEN = re.compile(
     r"[A-Z][a-z]+\.js"  # Node.js and its kin are products.
     r"|(?:.*/)?(?:spec|plan|tasks|research|data-model|requirements|design|proposal)\.md"
 )
+_BARE_FILE = re.compile(r"(?<![\w./-])(?:Make|Docker|Container|Gem|Just|Proc|Jenkins)file(?![\w/-]|\.\w)")
 _TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$")
 _MOST_DOCUMENTS = 50
 
@@ -29,13 +30,14 @@ def mentions(text: str) -> tuple[str, ...]:
 
 def files_written(text: str) -> tuple[str, ...]:
     """The files that a task with this text probably writes."""
-    return tuple(
+    named = tuple(
         path
         for path in mentions(text)
         if (extension := _EXTENSION.search(path))
         and ("/" in path or _FILE_TYPES.fullmatch(extension[1]))
         and not _NOT_WRITTEN.fullmatch(path)
     )
+    return tuple(dict.fromkeys((*named, *_BARE_FILE.findall(text)))) if "file" in text else named
 
 
 def names_only_tests(text: str) -> bool:

@@ -72,6 +72,7 @@ def _merge(unit: Unit, task_id: str, steps: list[Draft], reading: Reading) -> Dr
         different_from=every("different_from"),
         batch=_common_batch(unit, open_steps, reading),
         lands_with=every("lands_with"),
+        steps=tuple((spec.id, spec.title) for spec in open_steps),
     )
     pace = Pace.STATED if all(step.pace is Pace.STATED for step in steps) else Pace.ALONE
     spans = {step.waves for step in steps if step.waves}

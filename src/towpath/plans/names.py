@@ -8,6 +8,7 @@ from pathlib import Path
 _LONGEST_NAME = 60
 _LONGEST_NAME_BYTES = 120
 _LONGEST_ID = 200
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]")
 _NAMED_AFTER_FOLDER = ("tasks", "todo", "prd", "issues")
 
 
@@ -36,7 +37,7 @@ def is_task_id(text: str) -> bool:
 
 
 def one_line(text: str) -> str:
-    return " ".join(re.sub(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    return " ".join((text if text.isprintable() else _CONTROL.sub(" ", text)).split())
 
 
 class Names:

@@ -1,79 +1,91 @@
 """The way from a file to a plan, which is the same for every kind."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+
+from msgspec import Struct
 
 from towpath.core.errors import PlanError, UsageError
 from towpath.core.plan import MAX_PLAN_BYTES, Plan
-from towpath.plans.detect import data_kind, markdown_kind
+from towpath.plans.detect import data_kind
 from towpath.plans.draft import Draft, Pace, Reading
 from towpath.plans.files import documents, mentions
 from towpath.plans.fold import fold
-from towpath.plans.formats import (
-    beads,
-    kiro,
-    manifest,
-    markdown,
-    native,
-    openspec,
-    prd,
-    sections,
-    speckit,
-    taskmaster,
-)
 from towpath.plans.graph import drop_contradictions, refuse_cycles
 from towpath.plans.ids import assign_ids, resolve_references
 from towpath.plans.names import name_of
 from towpath.plans.order import order_by_position
-from towpath.plans.page import Block, read_blocks
-from towpath.plans.page.prepare import opts_in
 from towpath.plans.tests_first import tie_tests
 from towpath.plans.waves import arrange_in_waves
 from towpath.text import did_you_mean, quote, read_source
 
 
-@dataclass(frozen=True)
-class _Format:
+class _Format(Struct, frozen=True):
+    reader: str
+    """`module.function` in `formats`. Only the one that a file needs is loaded, as start-up time counts."""
     units: tuple[str, ...] = ("task",)
     """What `--unit` may be, with the default first."""
+    is_markdown: bool = False
     ours: bool = False
     """A plan that was written for towpath is refused for a fault that another tool's gets a warning for."""
     documents: tuple[str, ...] = ()
 
+    def load(self) -> Callable[..., list[Draft]]:
+        module, function = self.reader.split(".")
+        reader: Callable[..., list[Draft]] = getattr(
+            import_module(f"towpath.plans.formats.{module}"), function
+        )
+        return reader
+
 
 _FORMATS = {
-    "markdown": _Format(("task", "group"), ours=True),
-    "json": _Format(("task", "group"), ours=True),
-    "toml": _Format(("task", "group"), ours=True),
-    "speckit": _Format(("group", "task"), documents=speckit.DOCUMENTS),
-    "kiro": _Format(("group", "task"), documents=kiro.DOCUMENTS),
-    "openspec": _Format(("group", "task"), documents=openspec.DOCUMENTS),
-    "sections": _Format(),
-    "taskmaster": _Format(),
-    "beads": _Format(),
-    "prd": _Format(),
-    "manifest": _Format(ours=True),
-}
-_PAGE_READERS: dict[str, Callable[[list[Block], Reading], list[Draft]]] = {
-    "markdown": markdown.read,
-    "speckit": speckit.read,
-    "kiro": kiro.read,
-    "openspec": openspec.read,
-    "sections": sections.read,
-}
-_DATA_READERS: dict[str, Callable[[Reading], list[Draft]]] = {
-    "json": native.read_json,
-    "toml": native.read_toml,
-    "taskmaster": taskmaster.read,
-    "beads": beads.read,
-    "prd": prd.read,
-    "manifest": manifest.read,
+    "markdown": _Format("markdown.read", ("task", "group"), is_markdown=True, ours=True),
+    "json": _Format("native.read_json", ("task", "group"), ours=True),
+    "toml": _Format("native.read_toml", ("task", "group"), ours=True),
+    "speckit": _Format(
+        "speckit.read",
+        ("group", "task"),
+        is_markdown=True,
+        documents=("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts/**/*"),
+    ),
+    "kiro": _Format(
+        "kiro.read",
+        ("group", "task"),
+        is_markdown=True,
+        documents=("requirements.md", "design.md", "bugfix.md", "research.md"),
+    ),
+    "openspec": _Format(
+        "openspec.read",
+        ("group", "task"),
+        is_markdown=True,
+        documents=("proposal.md", "design.md", "specs/**/*.md"),
+    ),
+    "sections": _Format("sections.read", is_markdown=True),
+    "taskmaster": _Format("taskmaster.read"),
+    "beads": _Format("beads.read"),
+    "prd": _Format("prd.read"),
+    "manifest": _Format("manifest.read", ours=True),
 }
 
 KINDS = tuple(_FORMATS)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that reading makes stays alive, and searching it for garbage takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_plan(
     path: Path | str,
     *,
@@ -98,11 +110,20 @@ def read_plan(
         )
 
     kind = format or data_kind(reading)
-    blocks = [] if kind in _DATA_READERS else read_blocks(reading)
-    reading.auto = bool(blocks) and opts_in(reading.source.text)
-    kind = kind or markdown_kind(blocks, reading)
-    _check_flags(kind, reading, unit, in_order)
-    drafts = _DATA_READERS[kind](reading) if kind in _DATA_READERS else _PAGE_READERS[kind](blocks, reading)
+    if kind and not _FORMATS[kind].is_markdown:
+        _check_flags(kind, reading, unit, in_order)
+        drafts = _FORMATS[kind].load()(reading)
+    else:
+        # Other kinds of plan should not pay for loading these.
+        from towpath.plans.detect_markdown import markdown_kind
+        from towpath.plans.page import read_blocks
+        from towpath.plans.page.prepare import opts_in
+
+        blocks = read_blocks(reading)
+        reading.auto = bool(blocks) and opts_in(reading.source.text)
+        kind = kind or markdown_kind(blocks, reading)
+        _check_flags(kind, reading, unit, in_order)
+        drafts = _FORMATS[kind].load()(blocks, reading)
     return _plan(
         kind, drafts, reading, folded=(unit or _FORMATS[kind].units[0]) == "group", in_order=in_order
     )
@@ -112,7 +133,7 @@ def _check_flags(kind: str, reading: Reading, unit: str | None, in_order: bool) 
     this = f"{reading.source.name} is a {kind} plan"
     if unit is not None and unit not in _FORMATS[kind].units:
         raise UsageError(f"--unit cannot be {quote(unit)}: {this}. Use {' or '.join(_FORMATS[kind].units)}.")
-    if in_order and kind in _DATA_READERS:
+    if in_order and not _FORMATS[kind].is_markdown:
         raise UsageError(f"--in-order does not apply: {this}, which states its own order. Leave it out.")
     if reading.tag is not None and kind != "taskmaster":
         raise UsageError(f"--tag applies only to Taskmaster's plans, and {this}. Leave it out.")
@@ -127,15 +148,16 @@ def _plan(kind: str, drafts: list[Draft], reading: Reading, *, folded: bool, in_
     reading.check_size(len(drafts))
     assign_ids(drafts, reading)
     resolve_references(drafts, reading, strict=form.ours)
+    _warn_of_patterns(drafts, reading)
     tie_tests(drafts)
     if folded:
         drafts = fold(drafts, reading)
 
-    arranged = arrange_in_waves(drafts)
+    arranged = arrange_in_waves(drafts, reading)
     for draft in arranged:
         if in_order and draft.pace is Pace.BESIDE:
             draft.pace = Pace.ALONE
-    group_context = order_by_position(arranged) if kind in _PAGE_READERS else {}
+    group_context = order_by_position(arranged) if form.is_markdown else {}
     if not form.ours:
         drop_contradictions(arranged, reading)
     refuse_cycles(drafts, reading, folded=folded)
@@ -154,3 +176,13 @@ def _plan(kind: str, drafts: list[Draft], reading: Reading, *, folded: bool, in_
         documents=documents(reading.path, form.documents),
         mentions=tuple(dict.fromkeys((*mentions(text), *inputs))),
     )
+
+
+def _warn_of_patterns(drafts: list[Draft], reading: Reading) -> None:
+    """Square brackets do not count, since web frameworks name files with them."""
+    for draft in drafts:
+        spec = draft.spec
+        for path in (*spec.outputs, *spec.accept_files, *(needed.path for needed in spec.inputs)):
+            if spec.runs and ("*" in path or "?" in path):
+                problem = f"{quote(path)} of {spec.id} is taken as one file's name, not as a pattern"
+                reading.warn(spec.line, f"{problem}; name the files, or their folder")

@@ -14,15 +14,16 @@ NUMBER = r"\d{1,6}[a-z]?(?:\.\d{1,6}[a-z]?){0,5}"
 """Such as 2, 2.10 or 1a.3b."""
 
 _NUMBERED = re.compile(
-    rf"(?P<star>\\?\*(?!\*)\s*)?(?:\*\*)?(?P<id>{NUMBER})(?P<late_star>\\?\*(?!\*))?"
-    r"(?P<stop>[.):])?(?:\*\*)?(?:\s+|$)"
+    rf"(?P<star>\\?\*(?!\*)\s*)?(?:~~)?(?:\*\*)?(?P<id>{NUMBER})(?P<late_star>\\?\*(?!\*))?"
+    r"(?P<stop>[.):])?(?:\*\*)?(?:~~)?(?:\s+|$)"
 )
 NUMBERED_HEADING = re.compile(rf"(?:[^\W\d]+ )?(?P<id>{NUMBER})(?:[.):：]\s*|\s+(?:[-–—]\s+)?|$)")
 
-_OPTIONAL = re.compile(r"^\W{0,3}optional\W{0,2}[:)\]]|\(optional\)\W{0,3}$", re.IGNORECASE)
 _DEPENDS = (
-    r"(?i:(?<![a-z])(?:depends:|depends? on|blocked (?:by|on))|\((?:after|requires|needs))|依赖于?|依存"
+    r"(?i:(?<![a-z])(?:depends:|depends? on|blocked (?:by|on))|\((?:after|requires|needs|deps?:)|, after)"
+    "|依赖于?|依存"
 )
+_SERIAL = re.compile(r"(.*?)(\d{1,6})[a-z]?")
 _LONGEST_RANGE = 200
 
 
@@ -36,15 +37,6 @@ def is_box(block: Block) -> bool:
     return block.shape is Shape.ITEM and block.mark is not None
 
 
-def leave_out_optional(drafts: list[Draft], reading: Reading) -> None:
-    optional = [draft for draft in drafts if draft.spec.runs and _OPTIONAL.search(draft.spec.title)]
-    for draft in optional:
-        draft.update(left_out="optional")
-    reading.warn_about(
-        [draft.spec.line or 0 for draft in optional], "left out, because it says that it is optional"
-    )
-
-
 def check_numbers(drafts: list[Draft], reading: Reading) -> None:
     """Tell repeated ids apart, and warn of gaps, which can mean that tasks went unseen."""
     names = Names(draft.spec.id for draft in drafts)
@@ -55,9 +47,10 @@ def check_numbers(drafts: list[Draft], reading: Reading) -> None:
         if written in seen:
             draft.update(id=names.take(written))
             reading.warn(draft.spec.line, f"the id {written} is repeated, so this task is {draft.spec.id}")
-        elif parts := re.fullmatch(r"(.*?)(\d{1,6})[a-z]?", written):
+        elif written:
             seen.add(written)
-            series.setdefault(parts[1], {})[int(parts[2])] = written
+            if parts := _SERIAL.fullmatch(written):
+                series.setdefault(parts[1], {})[int(parts[2])] = written
     # Top-level numbers are shared between tasks and the parents of tasks.
     for prefix in list(series):
         if parent := re.fullmatch(r"(\d{1,6})[a-z]?\.", prefix):
@@ -94,3 +87,7 @@ def follow_remarks(drafts: list[Draft], reading: Reading, id_pattern: str) -> No
         spans = (pair for found in remarks for pair in re.findall(span, re.sub(r"\(.*?\)", "", found["ids"])))
         named = (other for first, last in spans for other in expand(first, last, draft.spec.line))
         draft.follow([other for other in named if other != draft.spec.id])
+        needed = (drafts[position[other]].spec for other in draft.spec.after if other in position)
+        if draft.spec.runs and (absent := [spec.id for spec in needed if spec.left_out]):
+            message = f"{draft.spec.id} runs although it depends on work that is left out: {listing(absent)}"
+            reading.warn(draft.spec.line, message)

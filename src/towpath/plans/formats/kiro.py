@@ -12,22 +12,31 @@ from towpath.plans.formats.checklist import (
     check_numbers,
     follow_remarks,
 )
-from towpath.plans.page import Block, Entry, Heading, Shape, draft_of, find_entries
+from towpath.plans.formats.labels import holds_waves
+from towpath.plans.formats.unwanted import leave_out_unwanted
+from towpath.plans.page import Block, Entry, Heading, draft_of, find_entries
 from towpath.plans.tests_first import is_meant_to_fail
 from towpath.text import Node, listing, parse_json, quote
-
-DOCUMENTS = ("requirements.md", "design.md", "bugfix.md", "research.md")
 
 _UNDER_WAY = ("-", "~")
 _REFERENCE = rf"(?!\d+ (?!and\b|to\b|through\b)[a-z]){NUMBER}"
 """A number, unless it counts something, as in "depends on 2 services"."""
 _PARALLEL = re.compile(r"\s?\(P\)")
+_GRAPH = re.compile(r"dependency graph", re.IGNORECASE)
+_REQUIREMENTS = re.compile(r"[_*]Requirements:")
+_ONLY_TESTS = re.compile(
+    r"\W*(?:(?:write|add|create) (?:[\w-]+ ){0,3}?|(?:unit|property|property-based|integration|e2e) )?tests?\b"
+    r"(?! (?:infra|set|frame|util|harness|helper|fixture|data|runner))",
+    re.IGNORECASE,
+)
+_ABOUT_TESTING = re.compile(r"test|verif|validation\W*$|coverage|quality|\bQA\b|checkpoint", re.IGNORECASE)
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     graphs = [block for block in blocks if holds_waves(block)]
     entries = find_entries([block for block in blocks if not holds_waves(block)], reading, _label, BOXED_LINE)
     drafts = [_draft(entry, reading) for entry in entries]
+    leave_out_unwanted(entries, drafts, reading)
     leaves = _leaves(drafts, reading)
     _group(leaves, drafts, entries)
     check_numbers(leaves, reading)
@@ -35,11 +44,12 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     for graph in graphs[:1]:
         _read_waves(graph, leaves, reading)
     reading.warn_about([graph.line for graph in graphs[1:]], "only the first list of waves is read")
+    if not graphs:
+        drawn = [block.line for block in blocks if block.level and _GRAPH.search(block.text)]
+        reading.warn_about(
+            drawn, "a graph that is no JSON list of waves is not read; the file's order is used"
+        )
     return leaves
-
-
-def holds_waves(block: Block) -> bool:
-    return block.shape is Shape.FENCE and block.depth == 0 and bool(re.match(r'\s*\{\s*"waves"', block.text))
 
 
 def _label(block: Block) -> re.Match[str] | None:
@@ -66,33 +76,64 @@ def _ancestors(task_id: str) -> list[str]:
 
 
 def _leaves(drafts: list[Draft], reading: Reading) -> list[Draft]:
-    """The tasks without children, with what their parents say of them."""
-    parents = {ancestor for draft in drafts for ancestor in _ancestors(draft.spec.id)}
-    leaves = [draft for draft in drafts if draft.spec.id not in parents]
-    children: dict[str, list[Draft]] = {}
-    for leaf in leaves:
-        for ancestor in _ancestors(leaf.spec.id):
-            children.setdefault(ancestor, []).append(leaf)
+    """The tasks that are work in themselves, with what their parents say of them."""
+    below = _by_ancestor(drafts)
+    leaves = [
+        draft for draft in drafts if draft.spec.id not in below or _has_own_work(draft, below[draft.spec.id])
+    ]
+    children = _by_ancestor(leaves)
     reading.aliases |= {parent: tuple(leaf.spec.id for leaf in under) for parent, under in children.items()}
+    working = set(leaves)
     for draft in drafts:
         if under := children.pop(draft.spec.id, None):
-            _hand_down(draft, [leaf for leaf in under if leaf.spec.runs], reading)
+            open_children = [leaf for leaf in under if leaf.spec.runs]
+            _hand_down(draft, open_children, reading)
+            if draft in working:
+                for child in open_children:
+                    child.follow([draft.spec.id])
+            elif open_children:
+                _take_over(draft, open_children, reading)
     return leaves
+
+
+def _by_ancestor(drafts: list[Draft]) -> dict[str, list[Draft]]:
+    below: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        for ancestor in _ancestors(draft.spec.id):
+            below.setdefault(ancestor, []).append(draft)
+    return below
+
+
+def _has_own_work(parent: Draft, children: list[Draft]) -> bool:
+    """Whether its children only test it or add extras, so that nothing else would build what it asks for."""
+    spec = parent.spec
+    required = [child.spec for child in children if not child.spec.left_out]
+    if spec.body and not required:
+        return True
+    telling = required if spec.body else [child.spec for child in children]
+    only_tests = all(_ONLY_TESTS.match(child.title) for child in telling)
+    return only_tests and not _ABOUT_TESTING.search(spec.title)
 
 
 def _hand_down(parent: Draft, open_children: list[Draft], reading: Reading) -> None:
     spec = parent.spec
-    if not open_children:
-        return
-    if spec.done:
+    if spec.done and open_children:
         ids = listing([child.spec.id for child in open_children])
         reading.warn(spec.line, f"{spec.id} is ticked, but its open children still run: {ids}")
-    if parent.written is not None and parent.written is not open_children[0].written:
-        reading.warn(spec.line, f"{spec.id} is a parent, so its block has no effect; put it on a child")
     for child in open_children:
         child.update(left_out=spec.left_out, approval=child.spec.approval or spec.approval)
         child.fails_first = child.fails_first or is_meant_to_fail(spec.title)
-    last = open_children[-1]
+
+
+def _take_over(parent: Draft, open_children: list[Draft], reading: Reading) -> None:
+    """A parent that is no task leaves its checks to its last child, and any work of its own to its first."""
+    spec = parent.spec
+    first, last = open_children[0], open_children[-1]
+    if parent.written is not None and parent.written is not open_children[0].written:
+        reading.warn(spec.line, f"{spec.id} is a parent, so its block has no effect; put it on a child")
+    if spec.runs and _REQUIREMENTS.search(spec.body):
+        rest = f"Also do whatever {spec.id} itself asks for that none of its sub-tasks covers."
+        first.update(body=f"{first.spec.body}\n\n{rest}".strip())
     last.update(
         checks=tuple(dict.fromkeys(last.spec.checks + spec.checks)),
         accept_files=tuple(dict.fromkeys(last.spec.accept_files + spec.accept_files)),
@@ -104,8 +145,9 @@ def _group(leaves: list[Draft], drafts: list[Draft], entries: list[Entry]) -> No
     by_id = {draft.spec.id: draft for draft in drafts}
     headings = {draft: entry.heading for draft, entry in zip(drafts, entries, strict=True)}
     groups: dict[str, tuple[Section, Unit]] = {}
+    parents = _by_ancestor(leaves)
     for leaf in leaves:
-        top, *between = _ancestors(leaf.spec.id) or [""]
+        top, *between = _ancestors(leaf.spec.id) or [leaf.spec.id if leaf.spec.id in parents else ""]
         for parent in (by_id[ancestor].spec for ancestor in between if ancestor in by_id):
             leaf.update(body=f"{leaf.spec.body}\n\nPart of {parent.id} {parent.title}\n{parent.body}".strip())
         if top and top not in groups:
@@ -129,13 +171,21 @@ def _parent(number: str, box: Draft | None, heading: Heading) -> tuple[Section, 
 
 def _read_waves(block: Block, leaves: list[Draft], reading: Reading) -> None:
     by_id = {leaf.spec.id: leaf for leaf in leaves}
-    waves = parse_json(reading.source.part(block.text, block.line + 1)).table()["waves"]
+    waves = parse_json(reading.source.part(block.text, block.line + 1)).table().get("waves")
+    if waves is None:
+        reading.warn(block.line, 'these waves are not read; "waves" must be a key of the outermost object')
+        return
     for number, wave in enumerate(waves.items()):
         members = wave if isinstance(wave.value, list) else wave.table().get("tasks")
         if members is None:
             raise wave.error(f"{wave.name} has no tasks", 'Write it like {"id": 0, "tasks": ["1.1", "2.1"]}.')
         for node in members.items():
             _join_wave(node, number, by_id, reading)
+    # Waves seldom list a parent, whose own work must still come before its children's.
+    for name, children in reversed(reading.aliases.items()):
+        spanned = [wave for child in children for wave in by_id[child].waves]
+        if name in by_id and spanned and not by_id[name].waves:
+            by_id[name].waves = (min(spanned) - 1,) * 2
 
 
 def _join_wave(node: Node, number: int, by_id: dict[str, Draft], reading: Reading) -> None:

@@ -6,19 +6,14 @@ from itertools import groupby, pairwise
 
 from towpath.plans.draft import Draft, Reading, Unit
 from towpath.plans.files import files_written
-from towpath.plans.formats.checklist import BOXED_LINE, leave_out_optional
+from towpath.plans.formats.checklist import BOXED_LINE
+from towpath.plans.formats.unwanted import leave_out_unwanted
 from towpath.plans.ids import assign_ids
 from towpath.plans.page import Block, Entry, Heading, Shape, draft_of, find_entries
 from towpath.text import quote
 
 _FINISHED = re.compile(r"[✓✔✅]|\[[xX]\]|^\W*(?:done|completed)\W*$", re.IGNORECASE)
-_NOT_NOW = re.compile(
-    r"[\W\d]*(deferred|postponed|someday|icebox|cancell?ed|out of scope|won['’]?t (?:do|fix)|not planned"
-    r"|future|later|ideas|optional)"
-    # "Deferred loading" and "Cancelled orders" are features.
-    r"(?=$|\s?[^\w\s-]| - | (?:to|until|tasks|items|work|ideas|enhancements|improvements|features|plans)\b)",
-    re.IGNORECASE,
-)
+_STEP = re.compile(r"\W*step \d", re.IGNORECASE)
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
@@ -30,12 +25,12 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
         return block.shape is Shape.ITEM and (block.mark is not None or not is_checklist)
 
     entries = find_entries(blocks, reading, starts, BOXED_LINE, nested=False)
-    drafts = [draft_of(entry, reading, parallel=not entry.head.info) for entry in entries]
+    drafts = [draft_of(entry, reading, parallel=not _is_numbered(entry.head)) for entry in entries]
     for heading, run in groupby(zip(entries, drafts, strict=True), lambda pair: pair[0].heading):
         _take_group(heading, list(run), reading, is_checklist=is_checklist)
+    leave_out_unwanted(entries, drafts, reading)
     if is_checklist:
         reading.warn_about(plain, "an item with no checkbox is read as context, as this is a checklist")
-        leave_out_optional(drafts, reading)
     elif any(item.mark == " " for item in items):
         reading.warn_about(plain, "an item with no checkbox is a task too, as no more than half have one")
     ticked = [
@@ -46,6 +41,10 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
         assign_ids(drafts, reading)
         _add_positional_ids(entries, drafts, reading)
     return drafts
+
+
+def _is_numbered(item: Block) -> bool:
+    return bool(item.info or _STEP.match(item.text))
 
 
 def _is_todo_among_notes(blocks: list[Block], reading: Reading) -> bool:
@@ -63,7 +62,6 @@ def _take_group(
 ) -> None:
     unit = Unit(heading.title or "Tasks", line=heading.line)
     finished = _FINISHED.search(heading.title)
-    not_now = next(filter(None, (_NOT_NOW.match(above.title) for above in heading.lineage)), None)
     passed_over: list[int] = []
     for entry, draft in tasks:
         draft.unit = unit
@@ -72,11 +70,7 @@ def _take_group(
         if draft.spec.runs and finished and entry.head.mark is None:
             draft.update(done=True)
             passed_over.append(entry.head.line)
-        elif draft.spec.runs and not_now:
-            draft.update(left_out=not_now[1].lower())
-            passed_over.append(entry.head.line)
-    title = not_now.string if not_now else heading.title
-    reading.warn_about(passed_over, f"not run, because of the heading {quote(title)}")
+    reading.warn_about(passed_over, f"not run, because of the heading {quote(heading.title)}")
 
     numbered = [entry.head for entry, _ in tasks if entry.head.info]
     jumps = [second.line for first, second in pairwise(numbered) if int(second.info) > int(first.info) + 1]

@@ -9,15 +9,13 @@ from towpath.plans.formats.checklist import (
     box_label,
     check_numbers,
     is_box,
-    leave_out_optional,
 )
+from towpath.plans.formats.unwanted import leave_out_unwanted
 from towpath.plans.page import Block, Heading, draft_of, find_entries
 from towpath.plans.tests_first import is_meant_to_fail
 from towpath.text import quote
 
-DOCUMENTS = ("proposal.md", "design.md", "specs/**/*.md")
-
-_MAYBE_NOT = re.compile(r"\b(?:optional|deferred|future|manual)\b", re.IGNORECASE)
+_BY_HAND = re.compile(r"\bmanual\b", re.IGNORECASE)
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
@@ -31,14 +29,14 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
             units[heading] = _unit(heading)
         draft.unit = units[heading]
         draft.fails_first = is_meant_to_fail(draft.spec.title) or is_meant_to_fail(heading.title)
-        if draft.spec.runs and _MAYBE_NOT.search(heading.title):
+        if draft.spec.runs and _BY_HAND.search(heading.title):
             message = (
                 f"the open tasks under {quote(heading.title)} run like any others; tick or remove them if not"
             )
             reading.warn(heading.line, message)
         drafts.append(draft)
     check_numbers(drafts, reading)
-    leave_out_optional(drafts, reading)
+    leave_out_unwanted(entries, drafts, reading)
     steps = [block.line for entry in entries for block in entry.inner if is_box(block)]
     reading.warn_about(
         steps, "a nested checkbox is a step of its task, although OpenSpec counts it as a task"

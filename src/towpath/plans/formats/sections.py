@@ -5,30 +5,26 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from towpath.plans.draft import Draft, Reading
-from towpath.plans.formats.checklist import NUMBER, check_numbers, is_box, leave_out_optional
+from towpath.plans.formats.checklist import check_numbers, is_box
+from towpath.plans.formats.labels import SECTION_ID, section_label
+from towpath.plans.formats.unwanted import leave_out_unwanted
 from towpath.plans.page import Block, Entry, Shape, draft_of, find_entries
+from towpath.plans.page.tasks import stated_status
 from towpath.plans.tests_first import is_meant_to_fail
 
-_LABEL = re.compile(
-    rf"[^\w\s]{{0,4}}\s?(?:Task|Iteration|任务|タスク)\s*(?P<id>{NUMBER})(?:\*\*)?\s*(?:[:：.)]|[-–—]\s|$|(?=\())\s*",
-    re.IGNORECASE,
-)
-_LOOKALIKE = re.compile(r"[\s>]*(?:#+ ?|\*\*)(?:Task|Iteration) \d", re.IGNORECASE)
+_LOOKALIKE = re.compile(rf"[\s>]*(?:#+ ?|\*\*)(?:Task|Iteration) {SECTION_ID}", re.IGNORECASE)
 _VALIDATION = re.compile(r"\W*validation commands\W*$", re.IGNORECASE)
 _COMMAND = re.compile(r"`([^`]+)`")
 _SAYS_DONE = re.compile(
     r"^[✓✔✅]|(?:[✓✔✅]\ufe0f?|[-–—✅] (?:DONE|COMPLETED?)|[(\[](?i:done|completed?|x)[)\]])$"
 )
+_DONE_STATUS = re.compile(r"(?:done|completed?)(?:\W*$| \()", re.IGNORECASE)
 _IMPLEMENTS = re.compile(r"\bimplement", re.IGNORECASE)
-
-
-def label(block: Block) -> re.Match[str] | None:
-    return _LABEL.match(block.text) if block.shape is Shape.HEADING else None
 
 
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     # "Task 1" above "Task 1.1" only introduces it.
-    labelled = [block for block in blocks if label(block)]
+    labelled = [block for block in blocks if section_label(block)]
     parents = {first for first, second in pairwise(labelled) if _is_part_of(second, first)}
     entries = find_entries(blocks, reading, (set(labelled) - parents).__contains__, _LOOKALIKE)
     for heading in {entry.heading for entry in entries}:
@@ -38,7 +34,7 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     checks = tuple(_validation_commands(blocks, reading))
     drafts = [_draft(entry, reading) for entry in entries]
     check_numbers(drafts, reading)
-    leave_out_optional(drafts, reading)
+    leave_out_unwanted(entries, drafts, reading)
     _share_checks(drafts, checks)
     in_tasks = {block for entry in entries for block in entry.inner}
     boxes = [block.line for block in blocks if is_box(block) and block not in in_tasks]
@@ -46,25 +42,27 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     unread = [
         block.line
         for block in blocks
-        if block.level and not label(block) and _LOOKALIKE.match(block.lines[0])
+        if block.level and not section_label(block) and _LOOKALIKE.match(block.lines[0])
     ]
     reading.warn_about(unread, 'looks like a task, but is read as text; write "Task N: title"')
     return drafts
 
 
 def _is_part_of(child: Block, parent: Block) -> bool:
-    inner, outer = label(child), label(parent)
+    inner, outer = section_label(child), section_label(parent)
     return bool(inner and outer and child.level > parent.level and inner["id"].startswith(outer["id"]))
 
 
 def _draft(entry: Entry, reading: Reading) -> Draft:
-    draft = draft_of(entry, reading, label=label(entry.head))
+    draft = draft_of(entry, reading, label=section_label(entry.head))
     boxes = [block for block in entry.inner if is_box(block)]
     if boxes and all(box.ticked for box in boxes):
         draft.update(done=True, left_out=None)
-    elif _SAYS_DONE.search(entry.head.text):
+    elif _SAYS_DONE.search(entry.head.text) or _DONE_STATUS.match(stated_status(entry)):
         draft.update(done=True, left_out=None)
-        reading.warn(entry.head.line, f"{draft.spec.id} is taken as done, because its heading says so")
+        reading.warn(
+            entry.head.line, f"{draft.spec.id} is taken as done, because its heading or status says so"
+        )
     # Most sections write a failing test and make it pass themselves, which needs no tie.
     draft.fails_first = is_meant_to_fail(draft.spec.title) and not _IMPLEMENTS.search(draft.spec.title)
     return draft

@@ -5,22 +5,18 @@ from itertools import groupby
 
 from towpath.plans.draft import Draft, Reading, Unit
 from towpath.plans.files import files_written, names_only_tests
-from towpath.plans.formats.checklist import BOXED_LINE, check_numbers, follow_remarks, leave_out_optional
+from towpath.plans.formats.checklist import BOXED_LINE, check_numbers, follow_remarks
+from towpath.plans.formats.labels import BOXED_HEADING, T_ID, speckit_label
+from towpath.plans.formats.unwanted import leave_out_unwanted
 from towpath.plans.names import slug
 from towpath.plans.page import BOX, Block, Entry, Heading, Shape, draft_of, find_entries
 from towpath.plans.tests_first import is_meant_to_fail
 
-DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md", "contracts/**/*")
-
-_ID = r"T\d{1,6}[a-z]?(?:\.\d{1,3})?"
-_TAGS = r"(?:[\s*]{0,4}\\?\[(?:P|US\d+)\\?\])*+"
-_LABEL = re.compile(rf"{_TAGS}\s*[*`[]{{0,3}}(?P<id>{_ID})(?![^\W_]|[-–]T\d)[]:.`]*{_TAGS}(?:\*\*)?[:\s]*")
-_BOXED_HEADING = re.compile(rf"(?:[-*] )?{BOX}\s*")
 _LOOKALIKE = re.compile(rf"{BOXED_LINE.pattern}|#+ (?:[-*] )?{BOX}")
 _PARALLEL = re.compile(r"\[P\\?\]")
 _PHASE = re.compile(r"\W*(?:Phase|阶段|フェーズ)\s*(\d{1,4}(?:\.\d{1,4})?[a-z]?|N)\b", re.IGNORECASE)
 _STATES_ORDER = re.compile(
-    rf"{_ID}.{{0,60}}?(?:\b(?:blocks?|before|after|needs?|requires?|depends?)\b|→|->).{{0,60}}?{_ID}"
+    rf"{T_ID}.{{0,60}}?(?:\b(?:blocks?|before|after|needs?|requires?|depends?)\b|→|->).{{0,60}}?{T_ID}"
 )
 # Only among the first words: "User Story 2 - Run the tests from the editor" is about a feature.
 _TEST_HEADING = re.compile(
@@ -33,23 +29,16 @@ _TEST_TITLE = re.compile(
 )
 
 
-def label(block: Block) -> re.Match[str] | None:
-    """The id and tags of a block that is a task."""
-    if block.shape is Shape.HEADING and (box := _BOXED_HEADING.match(block.text)):
-        return _LABEL.match(block.text[box.end() :])
-    return _LABEL.match(block.text) if block.mark is not None else None
-
-
 def read(blocks: list[Block], reading: Reading) -> list[Draft]:
     for block in blocks:
-        if block.shape is Shape.HEADING and label(block) and (box := _BOXED_HEADING.match(block.text)):
+        if block.shape is Shape.HEADING and speckit_label(block) and (box := BOXED_HEADING.match(block.text)):
             block.mark, block.text = box[1] or " ", block.text[box.end() :]
-    entries = _without_summaries(find_entries(blocks, reading, label, _LOOKALIKE), reading)
+    entries = _without_summaries(find_entries(blocks, reading, speckit_label, _LOOKALIKE), reading)
     units: dict[Heading, Unit] = {}
     drafts: list[Draft] = []
     for entry in entries:
         parallel = bool(_PARALLEL.search(entry.head.text))
-        draft = draft_of(entry, reading, parallel=parallel, label=label(entry.head))
+        draft = draft_of(entry, reading, parallel=parallel, label=speckit_label(entry.head))
         if parallel:
             draft.update(touches=files_written(f"{draft.spec.title}\n{draft.spec.body}"))
         phase = _phase_of(entry.heading)
@@ -61,8 +50,8 @@ def read(blocks: list[Block], reading: Reading) -> list[Draft]:
         draft.unit = units[phase]
         drafts.append(draft)
     check_numbers(drafts, reading)
-    follow_remarks(drafts, reading, _ID)
-    leave_out_optional(drafts, reading)
+    leave_out_unwanted(entries, drafts, reading)
+    follow_remarks(drafts, reading, T_ID)
     _mark_tests(drafts)
     _warn_of_order_in_prose(blocks, entries, reading)
     return drafts
@@ -74,7 +63,7 @@ def _without_summaries(entries: list[Entry], reading: Reading) -> list[Entry]:
     kept: list[Entry] = []
     for _, run in groupby(entries, lambda entry: entry.heading):
         members = list(run)
-        ids = {found["id"] for entry in members if (found := label(entry.head))}
+        ids = {found["id"] for entry in members if (found := speckit_label(entry.head))}
         if ids <= seen:
             message = "repeats earlier ids, so it is read as a summary; the first mention of each task counts"
             reading.warn_about([entry.head.line for entry in members], message)

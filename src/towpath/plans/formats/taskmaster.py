@@ -2,6 +2,7 @@
 
 from textwrap import indent
 
+from towpath.core.cycles import post_order
 from towpath.core.errors import PlanError, UsageError
 from towpath.core.plan import TaskSpec
 from towpath.plans.draft import Draft, Reading
@@ -13,14 +14,17 @@ from towpath.plans.formats.tracker import (
     ids_in,
     record_of,
     state_of,
+    status_in,
     text_in,
     title_in,
 )
-from towpath.plans.names import one_line, safe_name
+from towpath.plans.graph import cycle_numbers
+from towpath.plans.names import safe_name
 from towpath.text import Node, did_you_mean, listing, parse_json, quote, read_source
 
 _DONE = ("done", "completed")
 _OPEN = ("pending", "in-progress", "in_progress", "todo")
+_PUT_OFF = ("cancelled", "deferred")
 _PRIORITIES = {"critical": 2, "high": 1, "low": -1}
 _MAIN_TAG = "master"
 _MAX_STATE_BYTES = 1024 * 1024
@@ -31,16 +35,77 @@ def read(reading: Reading) -> list[Draft]:
     reading.check_size(len(nodes))
     drafts = [_draft(node) for node in nodes]
     ids = {draft.spec.id for draft in drafts}
-    cancelled = {draft.spec.id for draft in drafts if draft.spec.left_out == "cancelled"}
     for draft in drafts:
         # "3.2" is a sub-task, and sub-tasks are steps of their parent.
         owners = (name if name in ids else name.partition(".")[0] for name in draft.spec.after)
         draft.update(after=tuple(name for name in dict.fromkeys(owners) if name != draft.spec.id))
+    _follow_steps({draft: _open_steps(node) for draft, node in zip(drafts, nodes, strict=True)}, reading)
     hold_back_dependents(drafts, reading, harmless=["cancelled"])
-    for spec in (draft.spec for draft in drafts if draft.spec.runs):
-        if gone := [name for name in spec.after if name in cancelled]:
-            reading.warn(spec.line, f"{spec.id} runs although it depends on the cancelled {listing(gone)}")
     return drafts
+
+
+def _follow_steps(steps_of: dict[Draft, list[tuple[str, ...]]], reading: Reading) -> None:
+    """A task waits for the other tasks that its open steps wait for, unless that makes a cycle."""
+    unfinished = {draft.spec.id for draft in steps_of if not draft.spec.done}
+    lifted: dict[Draft, list[str]] = {}
+    for draft, steps in steps_of.items():
+        spec = draft.spec
+        if spec.done and steps:
+            reading.warn(spec.line, f"{spec.id} is done, so its open sub-tasks do not run")
+        owners = dict.fromkeys(name.partition(".")[0] for needs in steps for name in needs)
+        if spec.runs and (
+            new := [name for name in owners if name in unfinished and name not in (spec.id, *spec.after)]
+        ):
+            lifted[draft] = new
+            draft.follow(new)
+    # Where sub-tasks cross both ways, the order of the file is the better one to keep.
+    places = {draft.spec.id: index for index, draft in enumerate(steps_of)}
+    forward = {
+        draft: [name for name in names if places[name] > places[draft.spec.id]]
+        for draft, names in lifted.items()
+    }
+    for edges in (forward, lifted) if lifted else ():
+        _drop_circular(edges, list(steps_of), reading)
+
+
+def _drop_circular(edges: dict[Draft, list[str]], drafts: list[Draft], reading: Reading) -> None:
+    cycles = cycle_numbers(drafts)
+    for draft, names in edges.items():
+        spec = draft.spec
+        if spec.id in cycles and (
+            circular := [name for name in names if cycles.get(name) == cycles[spec.id]]
+        ):
+            draft.update(after=tuple(name for name in spec.after if name not in circular))
+            problem = f"{spec.id} does not wait for {listing(circular)} as a sub-task asks"
+            reading.warn(spec.line, f"{problem}, as that would make a cycle")
+
+
+def _open_steps(node: Node) -> list[tuple[str, ...]]:
+    """For each open sub-task, what it depends on apart from its siblings."""
+    steps = _subtasks(record_of(node))
+    siblings = {text_in(step, "id") for step in steps}
+    return [
+        tuple(name for name in ids_in(step, "dependencies") if name not in siblings)
+        for step in steps
+        if _status(step) not in (*_DONE, *_PUT_OFF)
+    ]
+
+
+def _subtasks(record: Record) -> list[Record]:
+    """In an order that keeps the dependencies among them. One that is only a string is its title."""
+    nodes = record["subtasks"].items() if "subtasks" in record else []
+    steps = [{"title": node} if isinstance(node.value, str) else record_of(node) for node in nodes]
+    own = f"{text_in(record, 'id')}."
+    places = {text_in(step, "id").removeprefix(own): str(index) for index, step in enumerate(steps)}
+    needs = {
+        str(index): [
+            places[name]
+            for full in ids_in(step, "dependencies")
+            if (name := full.removeprefix(own)) in places
+        ]
+        for index, step in enumerate(steps)
+    }
+    return [steps[int(index)] for index in post_order(needs)]
 
 
 def tags_in(top: Node) -> dict[str, Node]:
@@ -83,11 +148,10 @@ def _current_tag(reading: Reading) -> str:
 def _draft(node: Node) -> Draft:
     record = record_of(node)
     after = ids_in(record, "dependencies")
-    subtasks = record["subtasks"].each(_step) if "subtasks" in record else ()
     spec = TaskSpec(
         id=id_of(record["id"]) if "id" in record else "",
         title=title_in(node, record),
-        body=_body(record, "\n".join(filter(None, subtasks))),
+        body=_body(record, "\n".join(_step(node, step) for step in _subtasks(record))),
         line=node.line,
         after=after,
         priority=_PRIORITIES.get(text_in(record, "priority").lower()),
@@ -97,7 +161,7 @@ def _draft(node: Node) -> Draft:
 
 
 def _status(record: Record) -> str:
-    return one_line(text_in(record, "status")).lower().replace("canceled", "cancelled") or "pending"
+    return status_in(record) or "pending"
 
 
 def _body(record: Record, steps: str = "") -> str:
@@ -109,12 +173,10 @@ def _body(record: Record, steps: str = "") -> str:
     return body_of(text_in(record, "description"), parts)
 
 
-def _step(node: Node) -> str:
-    if isinstance(node.value, str):
-        return f"- [ ] {node.string()}"
-    record = record_of(node)
-    if _status(record) in _DONE:
-        return f"- [x] {title_in(node, record)}"
-    if _status(record) in ("cancelled", "deferred"):
-        return ""
-    return f"- [ ] {title_in(node, record)}\n{indent(_body(record), '  ')}".rstrip()
+def _step(task: Node, record: Record) -> str:
+    title, status = title_in(task, record), _status(record)
+    if status in _DONE:
+        return f"- [x] {title}"
+    if status in _PUT_OFF:
+        return f"- Not part of this task, as it is {status}: {title}"
+    return f"- [ ] {title}\n{indent(_body(record), '  ')}".rstrip()

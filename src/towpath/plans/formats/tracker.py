@@ -12,7 +12,7 @@ from towpath.plans.draft import Draft, Reading
 from towpath.plans.graph import edges_of
 from towpath.plans.keys import reference
 from towpath.plans.names import is_task_id, one_line, slug
-from towpath.text import Node
+from towpath.text import Node, listing
 
 Record = Mapping[str, Node]
 
@@ -52,6 +52,10 @@ def title_in(node: Node, record: Record) -> str:
     return title
 
 
+def status_in(record: Record) -> str:
+    return one_line(text_in(record, "status")).lower().replace("canceled", "cancelled")
+
+
 def body_of(description: str, parts: Mapping[str, str]) -> str:
     """The description, then each part that has text under its label."""
     labelled = (f"{label}:\n{text}" for label, text in parts.items() if text)
@@ -87,3 +91,7 @@ def hold_back_dependents(drafts: list[Draft], reading: Reading, *, harmless: Col
                 draft.update(left_out=f"needs {cause.id}")
                 message = f"{dependent} is left out, because it needs {cause.id} ({cause.left_out})"
                 reading.warn(draft.spec.line, message)
+    cancelled = {draft.spec.id for draft in drafts if draft.spec.left_out == "cancelled"}
+    for spec in (draft.spec for draft in drafts if draft.spec.runs):
+        if gone := [name for name in spec.after if name in cancelled]:
+            reading.warn(spec.line, f"{spec.id} runs although it depends on the cancelled {listing(gone)}")

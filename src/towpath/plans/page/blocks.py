@@ -19,6 +19,14 @@ _BOXED = re.compile(rf"{BOX}\s*")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
 _OUTER_ITEM = re.compile(r"^(?:[-*+]|\d+[.)])[ \t]", re.MULTILINE)
 _DEEPEST = 100
+_RULE_SIGNS = {
+    "lheading": re.compile(r"[-=][ \t]*$", re.MULTILINE),
+    "hr": re.compile(r"[-*_][ \t]*$", re.MULTILINE),
+    "fence": re.compile("```|~~~"),
+    "blockquote": re.compile(">"),
+    "html_block": re.compile("<"),
+}
+"""What a text must hold for each of these rules of the parser to match anywhere in it."""
 
 
 class Shape(Enum):
@@ -80,8 +88,11 @@ def read_blocks(reading: Reading) -> list[Block]:
 def _parse(lines: list[str]) -> list["Token"]:
     from markdown_it import MarkdownIt  # Most commands read no Markdown, and start-up time counts.
 
-    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["inline", "text_join", "reference"])
-    return parser.parse("\n".join(lines))
+    text = "\n".join(lines)
+    # Each rule is tried on every line, so those that cannot match are worth leaving out.
+    idle = [rule for rule, sign in _RULE_SIGNS.items() if not sign.search(text)]
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
+    return parser.disable(["inline", "text_join", "reference", *idle]).parse(text)
 
 
 def _blocks(tokens: list["Token"], lines: list[str], reading: Reading) -> Iterator[Block]:

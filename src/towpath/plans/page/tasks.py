@@ -13,7 +13,9 @@ from towpath.text import Node
 
 _LONGEST_TITLE = 300
 _COMMENT = re.compile(r"<!--.{0,2000}?-->")
-_STRUCK = re.compile(r"~~([^~]+)~~(?=\s*(?:$|[^\w\s]))")
+_GIVEN_UP = r"(?i:cancell?ed|deferred|dropped|(?:re)?moved|skipped|superseded|obsolete|not needed)"
+_STRUCK = re.compile(rf"~~([^~]+)~~(?=\s*(?:$|[^\w\s]|{_GIVEN_UP}))")
+_STATUS = re.compile(r"^\*\*Status(?::\*\*|\*\*:)[^\w\n]{0,12}(.*)", re.MULTILINE | re.IGNORECASE)
 _TICK = re.compile("[✓✔✅]")
 
 
@@ -34,8 +36,12 @@ def draft_of(
     keys, written = _keys(entry, reading)
     if label:
         keys.setdefault("id", label["id"])
-        # Bold type that opens in the label closes in the title.
-        text = text.removeprefix(label[0]).replace("**", "", label[0].count("**") % 2)
+        # Bold or struck type that opens in the label closes in the title.
+        text = (
+            text.removeprefix(label[0])
+            .replace("**", "", label[0].count("**") % 2)
+            .replace("~~", "", label[0].count("~~") % 2)
+        )
     keys["checks"] = tuple(dict.fromkeys((*keys.get("checks", ()), *annotations.checks)))
     keys["approval"] = annotations.approval or keys.get("approval", False)
 
@@ -55,10 +61,17 @@ def draft_of(
         body=body,
         line=head.line,
         accept_files=tuple(dict.fromkeys(annotations.accept_files)),
-        **{"id": "", **keys, **_state(entry, title, reading)},
+        **{"id": "", **keys, **_state(entry, title, label, reading)},
     )
     pace = Pace.STATED if "after" in keys else Pace.BESIDE if parallel else Pace.ALONE
     return Draft(spec, pace, entry.heading.section, written=written)
+
+
+def stated_status(entry: Entry) -> str:
+    """What a bold "Status:" at the top of a task's section says, from its first word on."""
+    opening = entry.inner[:2] if entry.head.shape is Shape.HEADING else ()
+    found = (_STATUS.search(block.text) for block in opening if block.shape in (Shape.TEXT, Shape.ITEM))
+    return next((status[1].strip() for status in found if status), "")
 
 
 def _keys(entry: Entry, reading: Reading) -> tuple[dict[str, Any], Node | None]:
@@ -78,11 +91,11 @@ def _keys(entry: Entry, reading: Reading) -> tuple[dict[str, Any], Node | None]:
     return keys, written
 
 
-def _state(entry: Entry, title: str, reading: Reading) -> dict[str, Any]:
+def _state(entry: Entry, title: str, label: re.Match[str] | None, reading: Reading) -> dict[str, Any]:
     head = entry.head
     if head.ticked:
         return {"done": True}
-    if _STRUCK.match(title):
+    if _STRUCK.match(title) or (label and "~~" in label[0] and head.text.lstrip("*").startswith("~~")):
         return {"done": True} if _TICK.search(title) else {"left_out": "struck out"}
     if head.mark not in (None, " "):
         message = f"[{head.mark}] means different things to different tools, so this is left out; [ ] runs it"

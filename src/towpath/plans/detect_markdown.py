@@ -1,0 +1,44 @@
+"""Tells the kind of a Markdown plan from its content, and from its path where the content could be either."""
+
+import re
+
+from towpath.plans.draft import Reading
+from towpath.plans.formats.checklist import NUMBERED_HEADING, box_label, is_box
+from towpath.plans.formats.labels import holds_waves, section_label, speckit_label
+from towpath.plans.page import Block, Shape
+from towpath.plans.page.annotations import holds_keys
+
+_KIRO_REMARK = re.compile(r"[_*](?:Requirements|Depends|Boundary):|\(P\)")
+
+
+def markdown_kind(blocks: list[Block], reading: Reading) -> str:
+    folders = reading.path.absolute().parts[:-1]
+    outer = [block for block in blocks if block.shape is Shape.ITEM and block.depth == 0]
+    boxes = sum(map(is_box, outer))
+    numbered = [label["id"] for block in blocks if (label := box_label(block))]
+    with_ids = sum(1 for block in blocks if speckit_label(block))
+    headings = sum(1 for block in blocks if section_label(block))
+
+    if with_ids and 3 * with_ids >= boxes and with_ids >= headings:
+        return "speckit"
+    if numbered and ".kiro" in folders:
+        return "kiro"
+    if boxes and "openspec" in folders and reading.path.stem == "tasks":
+        return "openspec"
+    # Keys on items mean that the items are the tasks, whatever the headings say.
+    if any(holds_keys(block) and block.depth for block in blocks) and not numbered:
+        return "markdown"
+    if headings:
+        return "sections"
+    if 2 * len(numbered) > boxes:
+        return _numbered_kind(blocks, numbered)
+    return "markdown"
+
+
+def _numbered_kind(blocks: list[Block], numbers: list[str]) -> str:
+    """Kiro and OpenSpec can look the same, and then they read the same too."""
+    if any(holds_waves(block) or _KIRO_REMARK.search(block.text) for block in blocks):
+        return "kiro"
+    children = sum("." in number for number in numbers)
+    under_headings = any(block.level and NUMBERED_HEADING.match(block.text) for block in blocks)
+    return "openspec" if under_headings and children == len(numbers) else "kiro"
