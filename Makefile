@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench soak fuzz release-check clean
 
 demo: .venv/installed
 	$(BIN)/towpath demo
@@ -20,6 +20,17 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed .tools/installed .tools/gitea/installed .tools/temporal/installed
 	$(BIN)/python -m benchmarks
 
+# Installs the last commit from a wheel and from a git URL, and runs it. PYTHONS names the interpreters.
+release-check:
+	sh tools/release-check.sh $(PYTHONS)
+
+# One part, or another size: make soak PART=storm SIZE=200
+soak: .venv/fuzzer-installed
+	$(BIN)/python -m soak $(PART) $(SIZE)
+
+fuzz: .venv/fuzzer-installed
+	$(BIN)/python -m soak fuzz $(SIZE)
+
 clean:
 	rm -rf .venv .tools
 
@@ -30,6 +41,10 @@ clean:
 
 .venv/dev-installed: .venv/installed requirements-dev.txt
 	$(PIP) -r requirements-dev.txt
+	touch $@
+
+.venv/fuzzer-installed: .venv/installed soak/requirements.txt
+	$(PIP) -r soak/requirements.txt
 	touch $@
 
 # The pinned agent CLIs and GitHub's API description. Without npm their tests are skipped, or fail where CI=true.
