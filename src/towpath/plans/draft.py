@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from towpath.core.errors import InputError
 from towpath.core.plan import MAX_TASKS, TaskSpec
+from towpath.plans import counting
 from towpath.text import Node, Source, listing, parse_json
 
 _MOST_WARNINGS = 100
@@ -90,6 +91,7 @@ class Reading:
 
     @cached_property
     def json(self) -> Node:
+        self.check_size(counting.records(self.source.text))
         return parse_json(self.source)
 
     @property

@@ -13,6 +13,8 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    if isinstance(error, MemoryError):
+        return "it has run out of memory.\n  Fix: allow it more, or split the plan"
     handle, path = tempfile.mkstemp(prefix="towpath-bug-", suffix=".txt")
     with os.fdopen(handle, "w") as file:
         traceback.print_exception(error, file=file)

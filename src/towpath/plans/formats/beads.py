@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from towpath.core.cycles import post_order
 from towpath.core.plan import TaskSpec
+from towpath.plans import counting
 from towpath.plans.draft import Draft, Reading
 from towpath.plans.formats.tracker import (
     Record,
@@ -49,8 +50,8 @@ def _records(reading: Reading) -> Iterator[Node]:
     if reading.source.text.lstrip().startswith("["):
         yield from reading.json.items()
         return
+    reading.check_size(counting.filled_lines(reading.source.text))
     lines = [(number, line) for number, line in enumerate(reading.source.text.split("\n"), 1) if line.strip()]
-    reading.check_size(len(lines))
     yield from (parse_json(reading.source.part(line, number)) for number, line in lines)
 
 

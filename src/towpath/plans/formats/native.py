@@ -1,7 +1,7 @@
 """towpath's own JSON and TOML plans, as programs write them."""
 
 from towpath.core.plan import TaskSpec
-from towpath.plans import keys
+from towpath.plans import counting, keys
 from towpath.plans.draft import Draft, Reading, Unit
 from towpath.plans.names import one_line
 from towpath.text import Node, Reader, parse_toml
@@ -20,6 +20,7 @@ def read_json(reading: Reading) -> list[Draft]:
 
 
 def read_toml(reading: Reading) -> list[Draft]:
+    reading.check_size(counting.task_tables(reading.source.text))
     return _read(parse_toml(reading.source), reading)
 
 

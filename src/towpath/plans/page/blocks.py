@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from towpath.plans import counting
 from towpath.plans.draft import Reading
 from towpath.plans.page.prepare import hide_nested_fences, plain_lines
 
@@ -17,7 +18,6 @@ BOX = r"\\?\[ ?([ xX✓✔✅~/>?!-]?)\ufe0f? ?\\?\](?![(:])"
 
 _BOXED = re.compile(rf"{BOX}\s*")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
-_OUTER_ITEM = re.compile(r"^(?:[-*+]|\d+[.)])[ \t]", re.MULTILINE)
 _DEEPEST = 100
 _RULE_SIGNS = {
     "lheading": re.compile(r"[-=][ \t]*$", re.MULTILINE),
@@ -75,7 +75,7 @@ class Block:
 
 def read_blocks(reading: Reading) -> list[Block]:
     # Parsing takes seconds at this size, and counting lines does not.
-    reading.check_size(sum(1 for _ in _OUTER_ITEM.finditer(reading.source.text)))
+    reading.check_size(counting.outer_items(reading.source.text))
     lines = plain_lines(reading.source.text)
     blocks = list(_blocks(_parse(hide_nested_fences(lines, reading)), lines, reading))
     ends = [*(block.line - 1 for block in blocks[1:]), len(lines)]

@@ -1,0 +1,52 @@
+"""Counting a plan's tasks without parsing it, so that one with too many is refused quickly and in little memory.
+
+A count may be too low, since the parsed tasks are counted again.
+"""
+
+import re
+from itertools import islice
+
+import msgspec
+from msgspec import Struct
+
+from towpath.core.plan import MAX_TASKS
+
+_MARKER = r"(?:[-*+•◦▪‣●]|\d+[.)])[ \t]"
+
+
+class _Record(Struct, gc=False):
+    """It keeps none of its keys, and so takes a tenth of the room of a dictionary."""
+
+
+class _Lists(Struct, rename="camel"):
+    tasks: list[_Record] = []
+    user_stories: list[_Record] = []
+    entries: list[_Record] = []
+
+
+def outer_items(markdown: str) -> int:
+    """An item is nested only if it is two spaces further in than another."""
+    least = next((n for n in range(4) if re.search(rf"(?m)^ {{{n}}}{_MARKER}", markdown)), 0)
+    return _lines_like(rf" {{{least},{least + 1}}}{_MARKER}", markdown)
+
+
+def task_tables(toml: str) -> int:
+    return _lines_like(r"[ \t]*\[\[[ \t]*tasks[ \t]*\]\]", toml)
+
+
+def filled_lines(text: str) -> int:
+    return _lines_like(r"[^\S\n]*\S", text)
+
+
+def records(json: str) -> int:
+    if json.count("{") <= MAX_TASKS:
+        return 0
+    try:
+        top: _Lists | list[_Record] = msgspec.json.decode(json, type=_Lists | list[_Record])
+    except (msgspec.DecodeError, RecursionError):  # The parser says what is wrong with it, and on which line.
+        return 0
+    return len(top) if isinstance(top, list) else max(map(len, msgspec.structs.astuple(top)))
+
+
+def _lines_like(start: str, text: str) -> int:
+    return sum(1 for _ in islice(re.finditer(f"(?m)^{start}", text), MAX_TASKS + 1))
