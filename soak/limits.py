@@ -21,17 +21,21 @@ _ROOM = MAX_PLAN_BYTES - 100
 _PLANS: dict[str, tuple[str, Callable[[], str], str]] = {
     "a plan a byte too large": ("md", lambda: "x" * (MAX_PLAN_BYTES + 1), _BY_SIZE),
     "a Markdown plan a task too long": ("md", lambda: "- Task\n" * len(_TOO_MANY), _BY_TASKS),
-    "the same, indented": ("md", lambda: " - Task\n" * len(_TOO_MANY), _BY_TASKS),
+    "an indented one": ("md", lambda: " - Task\n" * len(_TOO_MANY), _BY_TASKS),
     "a JSON plan a task too long": (
         "json",
         lambda: json.dumps({"tasks": [{"id": f"t{number}"} for number in _TOO_MANY]}),
         _BY_TASKS,
     ),
     "a TOML plan a task too long": ("toml", lambda: '[[tasks]]\ntitle = "t"\n' * len(_TOO_MANY), _BY_TASKS),
-    "64 MB of Markdown tasks": ("md", lambda: "- a\n" * (_ROOM // 4), _BY_TASKS),
-    "64 MB of JSON tasks": ("json", lambda: '{"tasks":[' + '{"id":"a"},' * (_ROOM // 11) + "{}]}", _BY_TASKS),
-    "64 MB of TOML tasks": ("toml", lambda: '[[tasks]]\nid="a"\n' * (_ROOM // 17), _BY_TASKS),
-    "64 MB of Beads issues": ("jsonl", lambda: '{"id":"a"}\n' * (_ROOM // 11), _BY_TASKS),
+    "a plan of 64 MB of Markdown tasks": ("md", lambda: "- a\n" * (_ROOM // 4), _BY_TASKS),
+    "a plan of 64 MB of JSON tasks": (
+        "json",
+        lambda: '{"tasks":[' + '{"id":"a"},' * (_ROOM // 11) + "{}]}",
+        _BY_TASKS,
+    ),
+    "a plan of 64 MB of TOML tasks": ("toml", lambda: '[[tasks]]\nid="a"\n' * (_ROOM // 17), _BY_TASKS),
+    "a plan of 64 MB of Beads issues": ("jsonl", lambda: '{"id":"a"}\n' * (_ROOM // 11), _BY_TASKS),
 }
 
 
