@@ -75,6 +75,8 @@ class Invariants:
             require(slot.effect in state.pending, f"the slot of {slot.tasks} waits for nothing")
         for task in state.census.with_status(Status.RUNNING, Status.VERIFYING):
             require(task.key in state.slot_of, f"{task.key} is {task.status} without a slot")
+        for task in state.census.with_status(Status.PARKED):
+            require(task.key not in state.slot_of, f"{task.key} holds a slot while it is parked")
         if state.control.mode is Mode.RUNNING and state.free_slots:
             for task in state.census.with_status(Status.READY):
                 require(isinstance(admission.admit(state, task), Refusal), f"{task.key} could have a slot")
