@@ -18,7 +18,7 @@ _CORPUS = Path(__file__).with_name("corpus")
 _STREAMS = Path(__file__).parents[1] / "tests/agents/streams"
 _FORMATS = (*KINDS, None)
 _AGENTS = tuple(Kind)
-_SHELL_AGENT_SAYS = b"::towpath phase implement\n::towpath review changes\nfix it\n::towpath blocked why\n"
+_SHELL_AGENT_SAYS = b"::towpath phase implement\n::towpath changes fix it\n::towpath approve\n::towpath blocked why\n"
 
 
 class Broken(Exception):
@@ -70,8 +70,10 @@ def _follow(kind: Kind, output: bytes, piece: int) -> object:
     transcript, usage = reader.finish(1, stopped=False)
     _storable(transcript)
     _storable(usage)
-    # The end of a rate limit may be counted from the clock, which moves between two readings.
-    return msgspec.structs.replace(transcript, failure=None, quota=None), usage
+    # These may differ by design: a limit's end can come from the clock, `spent` is the most seen at any look,
+    # and of a very long line only the start is held between two pieces.
+    unsteady = {"failure": None, "quota": None, "spent": None, "last_message": None}
+    return msgspec.structs.replace(transcript, **unsteady), usage
 
 
 def check_report(data: bytes, folder: Path) -> None:
