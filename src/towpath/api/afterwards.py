@@ -47,7 +47,13 @@ def see_through(
     if outcome.exit_code == running.FAILED:
         return replace(outcome, notes=(_by_hand(outcome, command, shlex.quote(reply.tasks[0])),))
     if outcome.exit_code:
-        return outcome
+        waits = [
+            f"{task.id} is {task.status}: {task.detail}"
+            for task in outcome.status.tasks
+            if not task.needs_person
+        ]
+        queued = "Nothing has landed yet. It stays queued, and lands in any later run unless it is cancelled."
+        return replace(outcome, notes=(*waits, queued))
     state = access.state()
     parked = [
         f"Pull request #{task.pr} is open." for task in outcome.status.tasks if task.status is Status.PARKED
@@ -55,7 +61,12 @@ def see_through(
     landed = [
         f"Landed on {e.data['target']} as {e.data['commit'][:10]}." for e in story if e.type == "landed"
     ]
-    notes = [*(parked or landed[-1:]), reply.message, *_left_out(state, command)]
+    notes = [
+        *(parked or landed[-1:]),
+        reply.message,
+        *_left_out(state, command),
+        *_still_merged(access, state, command),
+    ]
     return replace(outcome, notes=tuple(filter(None, notes)))
 
 
@@ -64,6 +75,22 @@ def _by_hand(outcome: Outcome, command: Finish | Revert | MergePlan, name: str) 
     if isinstance(command, Finish) and not has_conflict:
         return f"Nothing has landed. See why with `towpath logs {name}`, edit on, and finish it again."
     return f"Nothing has landed. To mend it by hand: towpath open {name}"
+
+
+def _still_merged(access: Access, state: State, command: Finish | Revert | MergePlan) -> list[str]:
+    if not isinstance(command, Revert):
+        return []
+    plan = state.plans[state.tasks[command.task].plan]
+    tip = (
+        access.repository.tip(plan.fork.branch)
+        if plan.fork.branch and plan.fork.branch != plan.target
+        else None
+    )
+    if tip and not plan.options.pr and access.repository.holds(tip, command.layers[0].base):
+        return [
+            f"{plan.fork.branch} still has that work. To take the revert there: towpath merge {plan.name}"
+        ]
+    return []
 
 
 def _left_out(state: State, command: Finish | Revert | MergePlan) -> list[str]:

@@ -10,7 +10,7 @@ from towpath.api.risks import FileChange, risky_changes
 from towpath.api.views import PlanSummary, TaskView, status_view
 from towpath.core.status import Evidence, Status
 from towpath.core.transcript import Role
-from towpath.git import reflog
+from towpath.git import forking, reflog
 from towpath.store.store import Event
 
 _WEAK = (Evidence.NONE, Evidence.AGENT_WORD)
@@ -67,16 +67,23 @@ class Findings(Struct, frozen=True, kw_only=True):
 def gather(access: Access, plan: str | None) -> Findings:
     status = status_view(access.state(), None if plan is None else [plan], supervised=access.is_supervised())
     tasks = {task.id: task for task in status.tasks}
-    exits = [event for event in access.events(type="exited") if event.task in tasks]
+    plans = {summary.name for summary in status.plans}
+
+    def is_concerned(key: str) -> bool:
+        """The task that carried a plan's merge or revert is forgotten once it has landed, and counts too."""
+        return key.partition("/")[0].partition("+")[0] in plans or key in tasks
+
+    exits = [event for event in access.events(type="exited") if is_concerned(str(event.task))]
     attempts: dict[str, list[Event]] = {}
     for event in exits:
         for key in event.data["tasks"]:
             attempts.setdefault(key, []).append(event)
     done = [_work(task, attempts.get(task.id, [])) for task in status.tasks if task.status is Status.DONE]
 
-    landings = {event.data["commit"]: str(event.task) for event in access.events(type="landed")}
+    # A merge that fast-forwards lands a task's commit again, and that stays the task's.
+    landings = {event.data["commit"]: str(event.task) for event in reversed([*access.events(type="landed")])}
     commits = {work.commit: work.task for work in done if work.commit}
-    commits |= {commit: key for commit, key in landings.items() if key in tasks}
+    commits = {commit: key for commit, key in landings.items() if is_concerned(key)} | commits
     tests, build_files = risky_changes(access.repository.git, commits)
     return Findings(
         plans=status.plans,
@@ -87,7 +94,9 @@ def gather(access: Access, plan: str | None) -> Findings:
         flakes=list(_flakes(access, tasks, {summary.target for summary in status.plans})),
         moved_refs=list(_moved_refs(access, exits, landings)),
         done=done,
-        to_merge=[summary.name for summary in status.plans if _is_unmerged(access, summary, done)],
+        to_merge=[
+            summary.name for summary in status.plans if _is_unmerged(access, summary, commits.values())
+        ],
         attempts=len(exits),
         seconds=round(sum(event.data["seconds"] for event in exits), 3),
         usd=_known_sum(event.data["usd"] for event in exits),
@@ -133,11 +142,9 @@ def _moved_refs(access: Access, exits: Sequence[Event], landings: Collection[str
             yield MovedRef(ref=move.ref, commit=move.commit, how=move.how, tasks=list(dict.fromkeys(running)))
 
 
-def _is_unmerged(access: Access, plan: PlanSummary, done: Iterable[Work]) -> bool:
-    landed = {
-        work.task.partition("/")[2] for work in done if work.commit and work.task.startswith(f"{plan.name}/")
-    }
-    if not landed or plan.forked_from in (None, plan.target) or plan.pr:
+def _is_unmerged(access: Access, plan: PlanSummary, landings: Collection[str]) -> bool:
+    has_landed = any(key.startswith(f"{plan.name}/") for key in landings)
+    if not has_landed or plan.forked_from in (None, plan.target) or plan.pr:
         return False
-    tip = access.repository.tip(str(plan.forked_from))
-    return tip is not None and not landed <= {id for id, _ in access.repository.landed_tasks(tip, plan.name)}
+    own, other = access.repository.tip(plan.target), access.repository.tip(str(plan.forked_from))
+    return own is not None and other is not None and not forking.is_merged(access.repository, own, other)

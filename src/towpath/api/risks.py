@@ -54,18 +54,21 @@ def risky_changes(git: Git, tasks: Mapping[str, str]) -> tuple[list[FileChange],
 
 
 def _changes(git: Git, commits: list[str]) -> Iterator[tuple[str, str, str]]:
-    listing = ("diff-tree", "--stdin", "-r", "-z", "--no-renames", "--name-status")
+    # Of a merge, `-c` shows what neither side had: what was done to mend it.
+    listing = ("diff-tree", "--stdin", "-r", "-c", "-z", "--no-renames", "--name-status")
     fields = iter(git.fields(*listing, input="".join(f"{commit}\n" for commit in commits).encode()))
     commit = ""
     for field in fields:
-        if len(field) == 1:
-            yield commit, field, next(fields)
+        if len(field) <= 2:
+            yield commit, field[0], next(fields)
         else:
             commit = field
 
 
 def _with_losses(git: Git, commit: str, path: str, change: FileChange) -> FileChange:
-    patch = git.text("diff-tree", "--unified=0", "--no-color", commit, "--", f":(literal){path}")
+    patch = git.text(
+        "diff-tree", "--unified=0", "--no-color", f"{commit}^", commit, "--", f":(literal){path}"
+    )
     lines = printable(patch).partition("\n@@")[2].split("\n")
     removed, added = ([line[:500] for line in lines if line.startswith(sign)] for sign in "-+")
     kept = _defined(added)

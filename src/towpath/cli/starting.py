@@ -80,7 +80,7 @@ def doctor(quick: bool, as_json: bool) -> int:
     if as_json:
         print_json(checkup)
     elif checkup.ok:
-        say("\nNothing stands in the way of a run.")
+        say("\nNo problem was found. Any warning above says what a run may still need.")
     else:
         say(
             f"\n{counted(sum(check.grade == 'problem' for check in checkup.checks), 'problem')} to mend before a run."

@@ -28,7 +28,7 @@ from towpath.core.failure import Step
 from towpath.core.mode import Mode
 from towpath.core.slots import Slot
 from towpath.core.status import Reason, Refusal, Status
-from towpath.core.tasks import ErrandKind, Task
+from towpath.core.tasks import Task
 from towpath.core.waitlists import Rank
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def rank(state: State, task: Task) -> Rank:
 def place(state: State, task: Task) -> None:
     """Give a task that holds no slot the status that its records call for."""
     state.subject = task.key
-    if task.errand and task.errand.kind is ErrandKind.MERGE:
+    if task.errand and task.is_merge:
         state.agenda.plans[task.errand.subject] = None
     if task.status.ended:
         _place_ended(state, task)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from towpath.core import batch as batches
-from towpath.core import indexes, lanes, lookup, proposing, pulls, transitions, wording
+from towpath.core import indexes, lanes, lookup, proposing, pulls, transitions, verify, wording
 from towpath.core.changes import Change, Layer
 from towpath.core.errors import UsageError
 from towpath.core.events import Finish, MergePlan, NotYet, Reply, Revert
@@ -59,7 +59,7 @@ def revert(state: State, command: Revert) -> Reply:
 def finish(state: State, command: Finish) -> Reply:
     task = lookup.find_task(state, command.task)
     _check_idle(state, task)
-    if not command.paths:
+    if not command.paths and not task.is_merge:
         raise UsageError(
             f"The worktree of {task.key} does not differ from its base.\n  Fix: edit it, or skip the task"
         )
@@ -87,6 +87,8 @@ def finish(state: State, command: Finish) -> Reply:
         next=Step.VERIFY, by_hand=True, generation=old.generation, notes=old.notes, authors=old.authors
     )
     state.efforts.put(task.key, effort)
+    if task.errand and task.is_merge:
+        verify.inherit_checks(state, task, task.errand.subject, command.touched)
     state.tasks.edit(task.key).approved = True
     state.journal("saved", task.key, ref=command.ref, base=command.work.base, snapshot=command.work.snapshot)
     state.journal("finished-by-hand", task.key, worktree=kept.worktree if kept else None)

@@ -45,7 +45,7 @@ def explain(state: State, task: Task, roots: RootCauses | None = None, *, superv
                 None if root.reason in _SECOND_HAND else explain(state, root, supervised=supervised).remedy
             )
         return Explanation(refusal.reason, refusal.detail, remedy)
-    if supervised or refusal.reason.needs_person:
+    if supervised or (refusal.reason.needs_person and refusal.reason is not Reason.NO_SUPERVISOR):
         return Explanation(refusal.reason, refusal.detail, _remedy(state, task, refusal.reason))
     if task.status is Status.READY:
         return Explanation(Reason.NO_SUPERVISOR, "no supervisor is running", "towpath run")

@@ -242,7 +242,8 @@ def _on_saved(state: State, slot: Slot, saved: Saved) -> None:
 def _take_snapshot(state: State, slot: Slot, task: Task, saved: Saved) -> None:
     change = state.changes.edit(task.key)
     change.kept = None
-    snapshot, messages = saved.snapshot if saved.paths else None, saved.messages
+    is_work = saved.paths or verify.may_equal_its_base(state, task)
+    snapshot, messages = saved.snapshot if is_work else None, saved.messages
     if len(slot.tasks) > 1 and saved.paths:
         part = saved.parts.get(task.key)
         snapshot, messages = (part.snapshot, part.messages) if part else (saved.unclaimed, ())
@@ -320,7 +321,8 @@ def _go_alone(state: State, task: Task) -> None:
 def _judge(state: State, slot: Slot, attempt: Attempt, exited: Exited, saved: Saved) -> None:
     task = slots.tasks_of(state, slot)[0]
     gave_up = not saved.touched and exited.code != 0 and not exited.stopped
-    if gave_up or (not saved.paths and exited.transcript.no_change is None):
+    is_empty = not saved.paths and not verify.may_equal_its_base(state, task)
+    if gave_up or (is_empty and exited.transcript.no_change is None):
         why = _describe(f"{attempt.agent} exited {exited.code or 0} and changed nothing", exited)
         if saved.touched or not _excused(state, task, attempt, why):
             failure.escalate(

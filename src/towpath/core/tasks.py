@@ -129,6 +129,10 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     report: str | None = None
 
     @property
+    def is_merge(self) -> bool:
+        return self.errand is not None and self.errand.kind is ErrandKind.MERGE
+
+    @property
     def checks(self) -> tuple[str, ...]:
         return (*(f"test -e {shlex.quote(path)}" for path in self.spec.accept_files), *self.spec.checks)
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from towpath.core import failure, holds, hosts, lanes, slots, wording
 from towpath.core.effects import Checked, RunCheck, Saved, Verdict
 from towpath.core.failure import Step
 from towpath.core.paths import covers, matcher, programs
 from towpath.core.slots import Slot
-from towpath.core.status import Evidence, Reason
+from towpath.core.status import Evidence, Reason, Status
 from towpath.core.tasks import Task
 from towpath.core.transcript import Setback, Trouble
 
@@ -21,6 +23,8 @@ CONFIG_FILE = "towpath.toml"
 
 def begin(state: State, slot: Slot, saved: Saved) -> None:
     task = slots.tasks_of(state, slot)[0]
+    if task.errand and task.is_merge:
+        inherit_checks(state, task, task.errand.subject, saved.touched)
     if flaw := _flaw(state, task, saved):
         _reject(state, task, flaw)
     elif protected := _protected(state, task, saved):
@@ -78,10 +82,29 @@ def on_checked(state: State, slot: Slot, job: str, checked: Checked) -> None:
             run_next_check(state, slot)
 
 
+def may_equal_its_base(state: State, task: Task) -> bool:
+    """A merge's conflicts may all be resolved in favour of the target. It still lands, to record that."""
+    effort = state.efforts[task.key]
+    return task.is_merge and (effort.conflicts > 0 or effort.by_hand)
+
+
+def inherit_checks(state: State, merge: Task, plan: str, touched: tuple[str, ...]) -> None:
+    """Whoever mends a merge must keep the checks passing of the tasks whose files they change."""
+    done = state.census.with_status(Status.DONE, plan=plan)
+    changed = set(touched)
+    concerned = (task for task in done if not changed.isdisjoint(state.changes[task.key].paths))
+    checks = dict.fromkeys((*merge.spec.checks, *(check for task in concerned for check in task.checks)))
+    state.tasks.edit(merge.key).spec = replace(merge.spec, checks=tuple(checks))
+
+
 def _flaw(state: State, task: Task, saved: Saved) -> Setback | None:
     # Nobody's word can stand in for a merge or a revert.
-    if not saved.paths and (task.errand or state.changes[task.key].claim is None):
+    is_unproven = task.errand or state.changes[task.key].claim is None
+    if not saved.paths and is_unproven and not may_equal_its_base(state, task):
         return Setback(Trouble.UNVERIFIED, "nothing differs from the base")
+    undone = state.changes[task.errand.subject].paths if task.errand and not task.is_merge else ()
+    if undone and set(undone).isdisjoint(saved.paths):
+        return Setback(Trouble.UNVERIFIED, f"it no longer takes back anything in {wording.some(undone)}")
     if saved.oversized:
         return Setback(
             Trouble.UNVERIFIED, f"the change is over 100 MB; largest: {wording.some(saved.oversized)}"
