@@ -24,6 +24,7 @@ from towpath.core.mode import Mode
 from towpath.core.version import VERSION
 from towpath.git.repository import Repository
 from towpath.runners.python_path import Editable
+from towpath.runners.threads import thread_pool
 from towpath.store.store import Store
 from towpath.supervisor import bugs, channel
 from towpath.supervisor.channel import AtRest, Request, Response
@@ -79,7 +80,7 @@ def _with_engine(
 ) -> T:
     async def main(store: Store) -> T:
         # Threads are made only as they are needed. With one for every effect, no git call waits for another.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(4 * MAX_SLOTS))
+        asyncio.get_running_loop().set_default_executor(thread_pool(4 * MAX_SLOTS))
         engine = Engine(repository, store, editable)
         try:
             outcome = await work(engine)

@@ -11,7 +11,6 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -29,6 +28,7 @@ from towpath.runners.ports import Ports
 from towpath.runners.temporal import server, wire
 from towpath.runners.temporal.assignment import Assignment, Record
 from towpath.runners.temporal.clone import Clone
+from towpath.runners.threads import thread_pool
 
 _BEAT = 1.0
 _THROTTLE = timedelta(seconds=0.8)
@@ -79,7 +79,7 @@ class _Worker:
 
     async def serve(self, address: str) -> None:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(ThreadPoolExecutor(8 + 4 * self._size))
+        loop.set_default_executor(thread_pool(8 + 4 * self._size))
         try:
             client = (await server.connect(address, self._name)).client
         except (Unreachable, Refused) as error:
