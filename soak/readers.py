@@ -18,7 +18,9 @@ _CORPUS = Path(__file__).with_name("corpus")
 _STREAMS = Path(__file__).parents[1] / "tests/agents/streams"
 _FORMATS = (*KINDS, None)
 _AGENTS = tuple(Kind)
-_SHELL_AGENT_SAYS = b"::towpath phase implement\n::towpath changes fix it\n::towpath approve\n::towpath blocked why\n"
+_SHELL_AGENT_SAYS = (
+    b"::towpath phase implement\n::towpath changes fix it\n::towpath approve\n::towpath blocked why\n"
+)
 
 
 class Broken(Exception):

@@ -1,6 +1,7 @@
 """A real run, with real git and real processes, under every fault that can be dealt to it."""
 
 import random
+import signal
 import sqlite3
 import subprocess
 import time
@@ -140,19 +141,22 @@ class _Storm:
             time.sleep(0.02)
 
     def _move_target(self) -> None:
-        """Commit to the target as a person would, racing the supervisor for it."""
+        """Commit to the target under a train. The supervisor is suspended meanwhile, or it wins every race."""
         repo, name = self._repo, f"pushed-{len(self.pushed)}"
         script = f"""
             export GIT_INDEX_FILE="$OUT/index"
             until
                 tip=$(git rev-parse {TARGET}) && git read-tree "$tip" &&
                 git update-index --add --cacheinfo "100644,$(git rev-parse HEAD:README),{name}" &&
-                git update-ref refs/heads/{TARGET} "$(git commit-tree -p "$tip" -m Push "$(git write-tree)")" "$tip"
+                commit=$(git commit-tree -p "$tip" -m Push "$(git write-tree)") &&
+                git update-ref refs/heads/{TARGET} "$commit" "$tip" 2>/dev/null
             do sleep 0.01; done
         """
-        subprocess.run(
-            ["sh", "-c", script], cwd=repo.root, env=repo.env, capture_output=True, timeout=60, check=True
-        )
+        self.supervisor.send_signal(signal.SIGSTOP)
+        try:
+            subprocess.run(["sh", "-c", script], cwd=repo.root, env=repo.env, timeout=60, check=True)
+        finally:
+            self.supervisor.send_signal(signal.SIGCONT)
         self.pushed.append(name)
         self.faults["target moved"] += 1
 
