@@ -98,3 +98,12 @@ def test_a_batch_is_refused_a_plan_with_another_suite(repo):
     )
 
     assert "another suite" in refused.stderr
+
+
+def test_the_keys_of_a_runner_in_use_never_reach_a_local_job(repo):
+    repo.agent(f'env > "$OUT/env"; {WRITES_ITS_FILE}', '[agents.cloud]\nkind = "cursor"')
+    repo.env |= {"CURSOR_API_KEY": "towpaths-own", "TEMPORAL_API_KEY": "the-projects-own"}
+    repo.towpath("run", repo.plan("a"))
+
+    seen = (repo.out / "env").read_text()
+    assert ("towpaths-own" in seen, "the-projects-own" in seen) == (False, True)

@@ -9,6 +9,7 @@ from towpath.core.config import Agent, Config, RunnerKind
 from towpath.git.exchange import Exchange, RemoteError
 from towpath.git.repository import Repository
 from towpath.runners.endings import Refused, Unreachable
+from towpath.runners.host import CURSOR_KEY
 from towpath.runners.runner import INSTALL_EXTRA, NEEDS_EXTRA, has_temporal
 
 _ANSWER_WITHIN = 10.0
@@ -25,14 +26,12 @@ def examine_hosts(
         yield _remote("temporal", repository, remote)
         yield from (_workers(address, label) for label in dict.fromkeys(labels))
     if any(agent.runs_on is RunnerKind.CURSOR for agent in known):
-        from towpath.runners.cursor.runner import KEY
-
         yield _remote("cursor", repository, config.cursor.remote or "origin")
-        if os.environ.get(KEY):
-            yield Diagnosis("cursor", Grade.OK, f"{KEY} is set, and was not tried")
+        if os.environ.get(CURSOR_KEY):
+            yield Diagnosis("cursor", Grade.OK, f"{CURSOR_KEY} is set, and was not tried")
         else:
             yield Diagnosis(
-                "cursor", Grade.PROBLEM, f"{KEY} is not set", "set it to a key from Cursor's dashboard"
+                "cursor", Grade.PROBLEM, f"{CURSOR_KEY} is not set", "set it to a key from Cursor's dashboard"
             )
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from towpath.api import issues, sources
 from towpath.api.access import Access
 from towpath.api.sources import AnySource, Flags, Read
-from towpath.core import lanes, routing, targets, wiring, wording
+from towpath.core import lanes, routing, wiring, wording
 from towpath.core.changes import title_hash
 from towpath.core.config import Config
 from towpath.core.errors import UsageError
@@ -137,7 +137,7 @@ def _draft(access: Access, connection: Connection, state: State, read: Read) -> 
         tip=footing.new,
         pull_target=pull_target,
         issues=read.issues,
-        landed={} if targets.is_remote(footing.target) else landed,
+        landed=landed,
     )
     return _Draft(submission, footing, file, stored is None)
 

@@ -44,7 +44,9 @@ def mcp(auto: bool) -> None:
     The agent cannot approve, and what it adds is held until you do.
     """
     if find_spec("mcp") is None:
-        raise TowpathError("The MCP server needs the extra `mcp`.\n  Fix: pip install 'towpath[mcp]'")
+        raise TowpathError(
+            f"The MCP server needs the extra `mcp`.\n  Fix: {sys.executable} -m pip install 'towpath[mcp]'"
+        )
     from towpath.mcp import serve
 
     serve(project(), auto=auto)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from towpath.core.config import Config, RunnerKind
+from towpath.core.config import Config, Kind, RunnerKind
 from towpath.forges import token_variables
 from towpath.git.command import unlocated_environ
 from towpath.git.repository import REPOSITORY_VARIABLE, Repository
@@ -26,6 +26,8 @@ _OF_ONE_JOB = (
     "TOWPATH_GENERATION",
     "TOWPATH_ATTEMPT",
 )
+CURSOR_KEY = "CURSOR_API_KEY"
+TEMPORAL_KEYS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA")
 _SHORTEST_TOKEN = 8
 _USERS_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "UV_SYSTEM_PYTHON", "PIP_USER")
 
@@ -58,7 +60,7 @@ class Host:
 
     def environment(self, worktree: Worktree, *, installs: bool = False) -> dict[str, str]:
         """With `installs`, the user's own Python environment is out of reach."""
-        inherited, secrets = unlocated_environ(), token_variables(self.config.forge)
+        inherited, secrets = unlocated_environ(), _secret_variables(self.config)
         tokens = {inherited[name] for name in secrets if len(inherited.get(name, "")) >= _SHORTEST_TOKEN}
         withheld = secrets.union(_OF_ONE_JOB)
         env = {
@@ -119,6 +121,14 @@ class Host:
 
     def grace(self) -> float:
         return self.config.timeouts.grace
+
+
+def _secret_variables(config: Config) -> frozenset[str]:
+    """The keys that are towpath's own. Those of a service that it does not use may well be the project's."""
+    temporal = TEMPORAL_KEYS if config.temporal != Config().temporal else ()
+    names = (*config.agents, *config.agent, *(name for tier in config.tiers.values() for name in tier.agent))
+    uses_cursor = any((agent := config.find_agent(name)) and agent.kind is Kind.CURSOR for name in names)
+    return token_variables(config.forge).union(temporal, [CURSOR_KEY] if uses_cursor else [])
 
 
 def _outside_environment(folder: str) -> str:

@@ -4,6 +4,7 @@ Whichever it is, the job begins from a worktree of the supervisor's pool, and it
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Protocol
@@ -14,7 +15,7 @@ from towpath.runners import attempt, check
 from towpath.runners.host import Host
 
 NEEDS_EXTRA = "Temporal needs the extra `temporal`"
-INSTALL_EXTRA = "pip install 'towpath[temporal]'"
+INSTALL_EXTRA = f"{sys.executable} -m pip install 'towpath[temporal]'"
 
 
 class Runner(Protocol):

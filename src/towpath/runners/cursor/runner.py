@@ -18,12 +18,11 @@ from towpath.git import trees
 from towpath.runners.cursor.api import Api, NotSent, Pace, Rejected
 from towpath.runners.cursor.following import Follower
 from towpath.runners.endings import Refused, Unreachable
-from towpath.runners.host import Host
+from towpath.runners.host import CURSOR_KEY, Host
 from towpath.runners.mirror import Note
 from towpath.runners.remote import RemoteRunner, leaves_work, staged
 from towpath.runners.remote_job import RemoteJob
 
-KEY = "CURSOR_API_KEY"
 _BRANCHES = "refs/heads/"
 _HOW_TO_HAND_IN = """
 # On this machine
@@ -53,9 +52,9 @@ class CursorRunner(RemoteRunner):
         effect, note = job.effect, job.note
         if not isinstance(effect, RunAttempt):
             raise TypeError("Cursor runs attempts, and no checks")
-        key = os.environ.get(KEY, "").strip()
+        key = os.environ.get(CURSOR_KEY, "").strip()
         if not key and note.sent is None:
-            raise Refused(FailureKind.AUTH, f"{KEY} is not set where the supervisor runs")
+            raise Refused(FailureKind.AUTH, f"{CURSOR_KEY} is not set where the supervisor runs")
         agent = f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.id}')}"
         # Making a client reads the system's certificates.
         api = await asyncio.to_thread(Api, note.service, key, self._pace, agent, job.stop.is_set)

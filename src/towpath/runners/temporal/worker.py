@@ -24,6 +24,7 @@ from towpath.core import effects as fx
 from towpath.core.errors import TowpathError
 from towpath.git.worktree import home
 from towpath.runners.endings import Refused, Unreachable
+from towpath.runners.host import TEMPORAL_KEYS
 from towpath.runners.ports import Ports
 from towpath.runners.temporal import server, wire
 from towpath.runners.temporal.assignment import Assignment, Record
@@ -36,7 +37,6 @@ _THROTTLE = timedelta(seconds=0.8)
 _WIND_DOWN = 60.0
 _KEEP = 7 * 24 * 3600.0
 _HOUR = 3600.0
-_SECRETS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA")
 
 
 def serve(address: str, label: str, slots: int, say: Callable[[str], None]) -> None:
@@ -86,7 +86,7 @@ class _Worker:
             raise TowpathError(
                 f"{error}.\n  Fix: see that it runs, and that --address and TEMPORAL_TLS are right"
             ) from error
-        for name in _SECRETS:  # Jobs inherit this environment.
+        for name in TEMPORAL_KEYS:  # Jobs inherit this environment.
             os.environ.pop(name, None)
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self._leaving.set)
