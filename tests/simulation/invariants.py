@@ -204,9 +204,10 @@ class Invariants:
         if self.suite_is_flaky:
             return
         git, commit = self.world.git, entry.data["commit"]
-        require(git.tasks[commit] == entry.task, f"{entry.task} is blamed for another's commit")
         bond = state.tasks[entry.task].bond
         unit = {entry.task} | {task.key for task in state.tasks.values() if bond and task.bond == bond}
+        # What lands together is tested together, so the failing commit may be a partner's.
+        require(git.tasks[commit] in unit, f"{entry.task} is blamed for another's commit")
         parents = []
         for ancestor in git.history(commit):
             if git.tasks[ancestor] not in unit:
