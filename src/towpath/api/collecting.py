@@ -1,5 +1,6 @@
 """`gc`. It deletes no unlanded work, and nothing that towpath did not make."""
 
+import re
 import shutil
 import time
 
@@ -40,8 +41,12 @@ def collect(access: Access, *, older_than: float, dry_run: bool) -> Collected:
         for key, tree in opening.worktrees(access, state, landed).items()
         if opening.is_spent(access, key, tree)
     ]
-    refs, jobs = _traces(access, landed, time.time() - older_than)
-    folders = [folder for id in jobs if (folder := find_job(repository, id).folder).is_dir()]
+    before = time.time() - older_than
+    # Listed before the journal is read, so that a job which ends in between is found there.
+    ended = _ended_jobs(access, before)
+    refs, jobs = _traces(access, landed, before)
+    spent = [id for id, is_spent in (dict.fromkeys(ended, True) | jobs).items() if is_spent]
+    folders = [folder for id in spent if (folder := find_job(repository, id).folder).is_dir()]
     found = Collected(
         dry_run=dry_run,
         worktrees=[str(path) for path in (*pooled.values(), *(tree.path for tree in opened))],
@@ -99,8 +104,25 @@ def _landed(access: Access, state: State, held: set[str]) -> set[str]:
     return {key for key, commit in done.items() if commit in held}
 
 
-def _traces(access: Access, landed: set[str], before: float) -> tuple[set[str], list[str]]:
-    """The refs, and the old jobs, that concern only landed work. What `retry --fresh` set aside never landed."""
+def _ended_jobs(access: Access, before: float) -> list[str]:
+    """Old jobs that no effect waits for. The journal never names some: set-up, teardown, a suite that was lost."""
+    folders = sorted((access.repository.state_dir / "jobs").glob("*"))
+    state = access.state()
+    own = re.compile(rf"{state.store_id}-\d+")
+    return [
+        folder.name
+        for folder in folders
+        if (effect := own.match(folder.name))
+        and effect[0] not in state.pending
+        and folder.stat().st_mtime < before
+    ]
+
+
+def _traces(access: Access, landed: set[str], before: float) -> tuple[set[str], dict[str, bool]]:
+    """The refs that concern only landed work, and whether each journaled job does and is old.
+
+    What `retry --fresh` set aside never landed.
+    """
     refs: dict[str, set[str]] = {}
     kept: set[str] = set()
     jobs: dict[str, bool] = {}
@@ -114,7 +136,7 @@ def _traces(access: Access, landed: set[str], before: float) -> tuple[set[str], 
                 jobs.get(job, True) and event.at < before and all(key in landed for key in _tasks(event))
             )
     kept.update(*(some for key, some in refs.items() if key not in landed))
-    return set().union(*refs.values()) - kept, [job for job, is_spent in jobs.items() if is_spent]
+    return set().union(*refs.values()) - kept, jobs
 
 
 def _tasks(event: Event) -> list[str]:
