@@ -284,3 +284,32 @@ def test_ctrl_c_does_not_wait_for_a_request_that_hangs(repo, github, method, pat
 
     assert supervisor.wait(timeout=20) == 130  # The request itself is given 30 s.
     repo.finish(supervisor, 130)
+
+
+def test_a_batch_closes_its_own_issues_in_any_order_and_no_other(repo, gitea):
+    connect(repo, gitea, merge="green")
+    bystander = gitea.create_issue("Not submitted")
+    last, middle, first = (gitea.create_issue(f"The fix #{bystander} got, part {n}") for n in (3, 2, 1))
+    gitea.add_dependency(last, on=middle)
+    gitea.add_dependency(middle, on=first)
+
+    run_issues(repo, last, middle, first, more=("--batch", "x"))
+
+    assert [gitea.is_open(number) for number in (bystander, last, middle, first)] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
+def test_a_closed_pull_request_stays_closed_when_the_state_is_deleted(repo, github):
+    connect(repo, github, 'echo "$TOWPATH_ATTEMPT" > work.txt')
+    number = github.create_issue("Add a file")
+    run_issues(repo, number, code=4)
+    github.close(repo.task(str(number)).pr)
+    shutil.rmtree(repo.root / ".git" / "towpath")
+
+    run_issues(repo, number, code=1)
+
+    assert (repo.task(str(number)).reason, len(github.pulls())) == ("pr-closed", 1)

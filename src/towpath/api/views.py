@@ -126,7 +126,7 @@ def task_view(state: State, task: Task, roots: RootCauses, *, supervised: bool) 
 
 def _needs_person(state: State, task: Task, reason: Reason | None) -> bool:
     if reason is Reason.DEPENDENCY:
-        return any(issues.awaited(state, task))
+        return any(issues.unsubmitted(state, task))
     return reason is not None and reason.needs_person and reason is not Reason.DEPENDENCY_FAILED
 
 

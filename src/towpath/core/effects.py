@@ -270,6 +270,8 @@ class Published(Message, frozen=True, kw_only=True):
     pull: PullRequest
     pushed: bool
     """False if the pull request is no longer open, or its branch holds somebody else's commit."""
+    found: Layer | None = None
+    """What towpath had already proposed there, before its state was deleted."""
     warnings: tuple[str, ...] = ()
 
 

@@ -38,7 +38,7 @@ def explain(state: State, task: Task, roots: RootCauses | None = None, *, superv
     refusal = _standing(state, task)
     if refusal.reason in _SECOND_HAND or pulls.reworker(state, task):
         root = (roots or RootCauses(state)).of(task)
-        if number := next(issues.awaited(state, root), None):
+        if number := next(issues.unsubmitted(state, root), None):
             remedy: str | None = f"close issue {number}, or submit it too: towpath run --issues {number}"
         else:
             remedy = (
@@ -137,6 +137,7 @@ def _held_up_by(state: State, task: Task) -> Iterator[Task]:
         yield from state.graph.doomed_by(task.key)
     elif task.reason is Reason.DEPENDENCY:
         yield from readiness.waits_for(state, task)
+        yield from issues.submitted_since(state, task)
     elif lead := pulls.reworker(state, task):
         yield lead
     elif batch and task.reason is Reason.BATCH:
@@ -176,7 +177,7 @@ def _waiting_detail(state: State, task: Task) -> str:
         return (
             f"the batch {task.batch} waits for {names}" if names else f"it lands with the batch {task.batch}"
         )
-    if not names and (number := next(issues.awaited(state, task), None)):
+    if not names and (number := next(issues.unsubmitted(state, task), None)):
         return f"it waits for issue {number}, which is open and is not being worked on here"
     return f"it waits for {names}"
 

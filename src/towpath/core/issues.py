@@ -38,8 +38,21 @@ def awaited(state: State, task: Task) -> Iterator[int]:
         record = state.issues[str(number)]
         other = state.tasks.get(record.task)
         is_done_here = other and other.status.satisfies and state.target_of(other) == state.target_of(task)
-        if not record.closed and not is_done_here:
+        is_merging = other is not None and other.pull is not None and not other.status.ended
+        if is_merging or not (record.closed or is_done_here):
             yield number
+
+
+def submitted_since(state: State, task: Task) -> Iterator[Task]:
+    """The tasks that are now at work on the issues which it awaits."""
+    others = (state.tasks.get(state.issues[str(number)].task) for number in awaited(state, task))
+    return (other for other in others if other and not other.status.satisfies)
+
+
+def unsubmitted(state: State, task: Task) -> Iterator[int]:
+    """The issues that it awaits, and that only a person can move on."""
+    taken = {other.spec.issue for other in submitted_since(state, task)}
+    return (number for number in awaited(state, task) if number not in taken)
 
 
 def unreadable(state: State, task: Task) -> Refusal | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from towpath.core import targets
+from towpath.core import targets, wording
 from towpath.core.changes import (
     MERGES_TRAILER,
     REVERTS_TRAILER,
@@ -135,9 +135,8 @@ def car_of(state: State, task: Task, layers: tuple[Layer, ...]) -> Car:
         trailers = {name: task.errand.subject}
     else:
         trailers = {TASK_TRAILER: task.key, TITLE_TRAILER: title_hash(task.spec.title)}
-    return Car(
-        task.key, layers, commit_message(task.spec.title, change, trailers), change.saved_at, change.follows
-    )
+    title = wording.closing_nothing(task.spec.title) if task.spec.issue else task.spec.title
+    return Car(task.key, layers, commit_message(title, change, trailers), change.saved_at, change.follows)
 
 
 def awaits_preflight(state: State, task: Task) -> Refusal | None:

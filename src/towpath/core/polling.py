@@ -185,6 +185,8 @@ def _on_closed(state: State, task: Task, issue: Issue) -> None:
         return
     is_done = issue.state is IssueState.COMPLETED
     detail = f"somebody closed its issue as {'completed' if is_done else 'not planned'}"
+    if pull and pull.number and not (pull.seen and not pull.seen.is_open):
+        detail += f", while #{pull.number} was still open"
     transitions.move(state, task, Status.DONE if is_done else Status.CANCELLED, detail=detail)
     if slot := state.slot_of.get(task.key):
         slots.interrupt(state, slot, "its issue was closed")

@@ -68,7 +68,10 @@ def _part_with_the_ended(state: State, pull: Pull) -> bool:
     if pull.number is None and (ended or len(tasks) < len(pull.tasks)):
         pulls.drop(state, pull)
     elif pull.stage is Stage.ABANDONED:
-        is_hopeless = all(task.status.satisfies for task in tasks) or state.now.wall > (pull.watch_until or 0)
+        is_over = (
+            all(task.status.satisfies for task in tasks) and pull.seen is not None and not pull.seen.is_open
+        )
+        is_hopeless = is_over or state.now.wall > (pull.watch_until or 0)
         if is_hopeless and not pull.armed:
             pulls.drop(state, pull)
     elif pull.stage is not Stage.MERGED and len(ended) == len(tasks):
@@ -107,7 +110,7 @@ def _publish(state: State, pull: Pull) -> Publish:
         lease=pull.head,
         number=pull.number,
         replaces=None if pull.number else lead.pr,
-        title=title[:200],
+        title=wording.closing_nothing(title[:200]),
         body=comments.pull_body(state, _spoken_for(state, pull), pull.evidence),
     )
 
@@ -172,10 +175,18 @@ def _on_published(state: State, pull: Pull, effect: Publish, published: Publishe
         state.tasks.edit(task.key).pr = pull.number
     for warning in published.warnings:
         state.journal("warning", pull.lead, detail=warning)
-    if is_new or published.pushed:
+    if is_new or (published.pushed and effect.commit != effect.lease):
         details = {"pr": pull.number, "url": published.pull.url, "commit": pull.head, "tasks": pull.tasks}
         state.journal("pr-opened" if is_new else "pr-updated", pull.lead, **details)
-    if not published.pushed:
+    if (
+        published.found
+        and pull.stage is Stage.OPEN
+        and not any(t.status.ended for t in pulls.members(state, pull))
+    ):
+        pull.foreign = published.found
+        on_retry(state, state.tasks[pull.lead])
+        state.efforts.edit(pull.lead).next = Step.VERIFY
+    elif not published.pushed:
         pull.former_head = None
         on_news(state, pull, PullNews(published.pull))
         if pull.stage is Stage.OPEN:

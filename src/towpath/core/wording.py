@@ -1,5 +1,6 @@
 """Small helpers for the sentences that the core hands to people."""
 
+import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 from itertools import islice
@@ -34,3 +35,8 @@ def tail(text: str, size: int = EVIDENCE_BYTES) -> str:
 
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip()[:300]
+
+
+def closing_nothing(title: str) -> str:
+    """A forge closes any issue that a merged title or commit seems to claim, as in "the fix #1 got"."""
+    return re.sub(r"(?i)\b((?:clos|fix|resolv|reopen)\w*:?\s+)(?=\S*[#!]\d)", r"\1issue ", title)

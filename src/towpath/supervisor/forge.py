@@ -1,5 +1,6 @@
 """Carrying out the effects on the forge. Each reads before it writes, so that doing it twice does it once."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from towpath.core import effects as fx
@@ -54,8 +55,10 @@ def _locate(connection: Connection, target: str) -> tuple[Remote, str]:
 def _publish(connection: Connection, effect: fx.Publish) -> Result:
     forge, (remote, base) = connection.forge, _locate(connection, effect.target)
     known = forge.pull(effect.number) if effect.number else forge.find_pull(effect.branch, base)
+    # An earlier one that was merged is another matter. One that a person closed stays closed until `retry`.
     is_this_one = known and (
-        effect.number or (known.head == effect.commit and known.number != effect.replaces)
+        effect.number
+        or (known.number != effect.replaces and (known.head == effect.commit or not known.merged_at))
     )
     if known and not known.is_open and is_this_one:
         return fx.Published(pull=known, pushed=False)
@@ -65,6 +68,10 @@ def _publish(connection: Connection, effect: fx.Publish) -> Result:
     is_own = tip in (None, effect.lease) or (
         not effect.lease and remote.holds_only_own_work(effect.branch, remote.fetch(base))
     )
+    if known and known.is_open and is_own and not effect.lease and tip not in (None, effect.commit):
+        # People may have seen and changed it, so it is taken up as it stands, and never replaced.
+        fork = remote.fork_point(effect.branch, known.head, base)
+        return fx.Published(pull=known, pushed=False, found=Layer(fork, known.head) if fork else None)
     pushed = tip == effect.commit or (is_own and remote.push(effect.branch, effect.commit, tip))
     if not pushed and not (known and known.is_open):
         detail = (
@@ -131,13 +138,26 @@ def _merge(connection: Connection, effect: fx.Merge) -> Result:
     )
 
 
+def _close_all(connection: Connection, numbers: Sequence[int]) -> None:
+    """A forge may refuse to close an issue before those that block it, so go round while any closes."""
+    while numbers:
+        refusals: dict[int, Refused] = {}
+        for number in numbers:
+            try:
+                connection.forge.close_issue(number)
+            except Refused as error:
+                refusals[number] = error
+        if len(refusals) == len(numbers):
+            raise refusals[numbers[0]]
+        numbers = list(refusals)
+
+
 def _conclude(connection: Connection, effect: fx.Conclude) -> Result:
     remote, base = _locate(connection, effect.target)
     commit = effect.merge_commit or effect.head
     if not remote.shows(base, commit):
         return NoAnswer(detail=f"a fetch of {base} does not show {commit[:10]}", refused=effect.is_overdue)
-    for number in effect.issues:
-        connection.forge.close_issue(number)
+    _close_all(connection, effect.issues)
     try:
         tip = remote.tip(effect.branch)
         is_gone = tip is None or (tip == effect.head and remote.push(effect.branch, None, tip))
