@@ -1,13 +1,23 @@
 """Cursor cloud agents, against a double of the API: refusals, unclear answers, usage, and local help."""
 
+import subprocess
+import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from tests.support.cursor import Cursor, error
-from tests.support.scratch import WRITES_ITS_FILE
+from tests.support.scratch import WRITES_ITS_FILE, until
 
 PRICES = "prices = { input = 1000, output = 1000, cache_read = 0, cache_write = 0 }"
+NO_GRACE = '[timeouts]\ngrace = "0s"'
+IMPATIENT = """
+from towpath.runners import remote_job
+remote_job._ANSWER_WITHIN = {}
+from towpath.cli import main
+main()
+"""
 
 
 @pytest.fixture
@@ -99,3 +109,54 @@ def test_an_attempt_is_cancelled_at_its_allowance(repo, cursor):
 
     assert repo.states() == {"a": "blocked spend-cap"}
     assert [run.status for run in cursor.runs.values()] == ["CANCELLED"]
+
+
+@pytest.fixture
+def impatient(repo):
+    """Starts a supervisor that soon gives up on a stop."""
+    started = []
+
+    def start(seconds):
+        argv = [sys.executable, "-c", IMPATIENT.format(seconds), "run", repo.plan("a")]
+        started.append(subprocess.Popen(argv, cwd=repo.root, env=repo.env, stdout=subprocess.DEVNULL))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_a_stop_waits_for_a_slow_create_and_cancels_its_agent(repo, cursor, impatient):
+    cursor.agent("await never", NO_GRACE)
+    answer = threading.Event()
+    cursor.before_answering_create = answer.wait
+    supervisor = impatient(1)
+    until(lambda: cursor.runs, "the create")
+    repo.project.cancel("a")
+    with pytest.raises(subprocess.TimeoutExpired):
+        supervisor.wait(1.5)
+    assert repo.events("warning") == []
+    answer.set()
+    supervisor.wait(60)
+
+    (run,) = cursor.runs.values()
+    until(lambda: run.status == "CANCELLED", "the cancel")
+    assert len(repo.events("exited")) == 1
+
+
+def test_a_cancel_passes_a_rate_limit_and_one_that_fails_is_sent_by_the_next_run(repo, cursor, impatient):
+    cursor.agent("await never", NO_GRACE)
+    cursor.faults = {"run": [error(429, "rate_limit_exceeded")], "cancel": [error(503, "down")] * 100}
+    supervisor = impatient(0.3)
+    repo.await_status("a", "running", "unreachable")
+    repo.project.cancel("a")
+    supervisor.wait(60)
+    ((agent, run),) = cursor.runs.items()
+    assert "cancel" in cursor.requests and not run.is_over
+    assert agent in repo.events("warning")[0]["detail"]
+
+    cursor.faults.clear()
+    repo.towpath("run", code=None)
+    until(lambda: run.status == "CANCELLED", "the cancel")
+    assert list(repo.root.glob(".git/towpath/strays/*")) == []

@@ -98,6 +98,7 @@ class Cursor:
     def __init__(self, repo):
         self.repo, self.runs, self.requests, self.faults = repo, {}, [], {}
         self.makes_own_branch = self.loses_answer = False
+        self.before_answering_create = lambda: None
         self.remote = repo.folder / "remote.git"
         repo.git("init", "-q", "--bare", str(self.remote))
         repo.git("remote", "add", "origin", str(self.remote))
@@ -179,6 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
         if agent in self.cursor.runs:
             return error(409, "agent_id_conflict")
         run = self.cursor.runs[agent] = Run(self.cursor, body)
+        self.cursor.before_answering_create()
         if self.cursor.loses_answer:
             return error(502, "upstream_error")
         return 201, {"agent": {"id": agent, "status": "ACTIVE", "latestRunId": run.id}, "run": run.view()}

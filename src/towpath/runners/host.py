@@ -39,6 +39,8 @@ def find_job(repository: Repository, id: str) -> Job:
 class Host:
     def __init__(self, repository: Repository, config: Callable[[], Config], editable: Editable) -> None:
         self.repository, self.ports = repository, Ports()
+        self.strays = repository.state_dir / "strays"
+        """Where cloud agents that are still to be cancelled are noted."""
         self.readers: dict[str, Callable[[], Awaitable[None]]] = {}
         """For each running attempt, how to bring what is known of its output up to date."""
         self._config, self._editable = config, editable

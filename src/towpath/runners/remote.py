@@ -40,6 +40,10 @@ class RemoteRunner(ABC):
     async def see_through(self, job: RemoteJob) -> Result:
         """Start the job unless that has been done, and follow it to its end."""
 
+    @abstractmethod
+    def abandon(self, job: RemoteJob) -> str:
+        """See that a job whose stop was not confirmed ends all the same, and say how."""
+
     async def run(
         self, id: str, effect: RunAttempt | RunCheck, stop: asyncio.Event, tell: Callable[[Progress], None]
     ) -> Result:
@@ -78,7 +82,7 @@ class RemoteRunner(ABC):
         if job.stop.is_set() and job.note.sent is None:
             return job.cut_off("it never started")
         try:
-            return await job.within_reach(self.see_through(job))
+            return await job.within_reach(self.see_through(job), lambda: self.abandon(job))
         except Refused as refusal:
             return endings.refused(job.effect, refusal.failure)
 

@@ -135,7 +135,9 @@ class RemoteJob:
         await self.to_start(lambda: asyncio.to_thread(self.exchange.offer, sent))
         return sent
 
-    async def within_reach(self, following: Coroutine[Any, Any, Result]) -> Result:
+    async def within_reach(
+        self, following: Coroutine[Any, Any, Result], abandon: Callable[[], str]
+    ) -> Result:
         """Follow it to its end. A person who stops it does not wait for a host that cannot be heard."""
         task, asked = asyncio.create_task(following), asyncio.create_task(self.stop.wait())
         try:
@@ -145,7 +147,7 @@ class RemoteJob:
                 left = self._heard_at + self.host.grace() + _ANSWER_WITHIN - time.monotonic()
                 if left <= 0:
                     why = f"its host did not confirm the stop: {self._problem or 'it is silent'}"
-                    self.warn(why)
+                    self.warn(f"{why}; {abandon()}")
                     return self.cut_off(why)
                 await asyncio.wait((task,), timeout=left)
             return task.result()

@@ -7,12 +7,15 @@ import asyncio
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from towpath.core.config import RunnerKind
 from towpath.core.effects import Look, Progress, Result, RunAttempt, RunCheck, Seen
 from towpath.runners import attempt, check
 from towpath.runners.host import Host
+
+if TYPE_CHECKING:
+    from towpath.runners.cursor.runner import CursorRunner
 
 NEEDS_EXTRA = "Temporal needs the extra `temporal`"
 INSTALL_EXTRA = f"{sys.executable} -m pip install 'towpath[temporal]'"
@@ -53,6 +56,17 @@ def runner_for(host: Host, kind: RunnerKind) -> Runner:
     if kind not in host.runners:
         host.runners[kind] = _load(host, kind)
     return host.runners[kind]
+
+
+def chase_strays(host: Host, warn: Callable[[str], None]) -> None:
+    """Go on cancelling the cloud agents that an earlier supervisor could not."""
+    if any(host.strays.glob("*.json")):
+        cast("CursorRunner", runner_for(host, RunnerKind.CURSOR)).strays.chase(warn)
+
+
+async def let_strays_go(host: Host) -> None:
+    if runner := host.runners.get(RunnerKind.CURSOR):
+        await cast("CursorRunner", runner).strays.let_go()
 
 
 def has_temporal() -> bool:

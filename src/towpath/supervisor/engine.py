@@ -6,12 +6,13 @@ from functools import partial
 
 from towpath.core.effects import Progress, Result, RunAttempt
 from towpath.core.errors import TowpathError, UsageError
-from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply
+from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply, Warn
 from towpath.core.state import Output
 from towpath.core.step import step
 from towpath.git.repository import Repository
 from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
+from towpath.runners.runner import chase_strays, let_strays_go
 from towpath.store.store import Store, StoreError, now
 from towpath.supervisor import bugs
 from towpath.supervisor.connection import Connection
@@ -93,6 +94,9 @@ class Engine:
             if pending.stop:
                 self._flights[id][1].set()
 
+    def chase_strays(self) -> None:
+        chase_strays(self._host, lambda detail: self.notify(Warn(detail=detail)))
+
     async def next_step(self, timeout: float | None = None) -> None:
         self._stepped.clear()
         try:
@@ -107,6 +111,7 @@ class Engine:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await let_strays_go(self._host)
 
     def _act(self, output: Output) -> None:
         self.take_up([*(pending.id for pending in output.effects), *output.stops])

@@ -148,6 +148,7 @@ class _Supervisor:
         engine.notify(Start(mode=Mode.RUNNING, pid=os.getpid(), run=run))
         server, wakefulness = await self._listen(path), Wakefulness()
         try:
+            engine.chase_strays()
             engine.take_up(list(engine.state.pending.rows))
             while not self._is_over(run):
                 wakefulness.hold(engine.is_busy)

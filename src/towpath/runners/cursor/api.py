@@ -15,8 +15,9 @@ from towpath.agents.text import one_line
 from towpath.runners.endings import Unreachable
 
 _MINUTE = 60.0
-_TIMEOUT = httpx.Timeout(120.0, connect=10.0)
+CREATE_WITHIN = 120.0
 """A create has been seen to take over 40 s."""
+_TIMEOUT = httpx.Timeout(CREATE_WITHIN, connect=10.0)
 
 
 class Rejected(Exception):
@@ -48,6 +49,10 @@ class Pace:
     def back_off(self, seconds: float) -> None:
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
+    def jump(self) -> None:
+        """Count a request that waits for nothing, not even for Cursor's leave: an agent spends meanwhile."""
+        self._sent.append(time.monotonic())
+
     async def take(self, *, urgent: bool) -> None:
         """An urgent request goes ahead of the queue. It still waits out what Cursor itself has asked for."""
         if not urgent:
@@ -66,14 +71,17 @@ class Api:
         self.agent, self._pace, self._is_urgent = agent, pace, is_urgent
         self._path = f"/v1/agents/{agent}"
 
-    async def create(self, body: dict[str, Any]) -> str:
-        """Give the id of its run."""
-        return _id((await self._call("POST", "/v1/agents", json=body | {"agentId": self.agent}))["run"]["id"])
+    async def wait_turn(self) -> None:
+        await self._pace.take(urgent=self._is_urgent())
 
-    async def find(self) -> str | None:
+    async def create(self, body: dict[str, Any]) -> str:
+        """Give the id of its run. The caller has waited its turn, so as to know when the request leaves."""
+        return _id((await self._send("POST", "/v1/agents", json=body | {"agentId": self.agent}))["run"]["id"])
+
+    async def find(self, *, at_once: bool = False) -> str | None:
         """The id of its run, if it was ever created."""
         try:
-            return _id((await self._call("GET", self._path))["latestRunId"])
+            return _id((await self._call("GET", self._path, at_once=at_once))["latestRunId"])
         except Rejected as rejection:
             if rejection.status == httpx.codes.NOT_FOUND:
                 return None
@@ -88,9 +96,9 @@ class Api:
                 return None
             raise Unreachable(str(rejection)) from rejection
 
-    async def cancel(self, run: str) -> None:
+    async def cancel(self, run: str, *, at_once: bool) -> None:
         try:
-            await self._call("POST", f"{self._path}/runs/{run}/cancel")
+            await self._call("POST", f"{self._path}/runs/{run}/cancel", at_once=at_once)
         except Rejected as rejection:
             if rejection.status not in (httpx.codes.CONFLICT, httpx.codes.NOT_FOUND):
                 raise Unreachable(str(rejection)) from rejection
@@ -105,7 +113,7 @@ class Api:
 
     async def events(self, run: str, after: str | None) -> AsyncIterator[dict[str, object]]:
         """The stream of a run, from where it broke off."""
-        await self._pace.take(urgent=self._is_urgent())
+        await self.wait_turn()
         headers = {"Accept": "text/event-stream"} | ({"Last-Event-ID": after} if after else {})
         with _sending():
             async with self.client.stream(
@@ -124,8 +132,14 @@ class Api:
                         yield {"id": fields.get("id"), "event": fields["event"], "data": data.value}
                     fields = fields if line else {}
 
-    async def _call(self, method: str, path: str, **options: Any) -> Json:
-        await self._pace.take(urgent=self._is_urgent())
+    async def _call(self, method: str, path: str, *, at_once: bool = False, **options: Any) -> Json:
+        if at_once:
+            self._pace.jump()
+        else:
+            await self.wait_turn()
+        return await self._send(method, path, **options)
+
+    async def _send(self, method: str, path: str, **options: Any) -> Json:
         with _sending():
             response = await self.client.request(method, path, **options)
         if not response.is_success:

@@ -1,6 +1,7 @@
 """Following a run at Cursor. Its stream gives the log, and says when to ask; only the answer says that it is over."""
 
 import asyncio
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -34,14 +35,14 @@ class Follower:
     async def follow(self, gap: Callable[[], float]) -> Result:
         job = self._job
         await asyncio.to_thread(self._replay)
-        listening, asked = asyncio.create_task(self._listen()), asyncio.create_task(job.stop.wait())
+        listening, asked = asyncio.create_task(self._listen()), asyncio.create_task(self._cancel_when_asked())
         is_cancelled = False
         try:
             while True:
                 if is_cancelled or not job.stop.is_set():
                     await first_of((listening, asked), min(gap(), _STOPPING_GAP) if is_cancelled else gap())
                 if job.stop.is_set() and not is_cancelled:
-                    await job.patiently(lambda: self._api.cancel(self._run))
+                    await asked
                     is_cancelled = True
                 run = await job.patiently(lambda: self._api.run(self._run))
                 if run is None:
@@ -49,7 +50,7 @@ class Follower:
                 if run["status"].text in _OVER:
                     await asyncio.wait((listening,), timeout=_LAST_WORDS)
                     listening.cancel()
-                    return await self._conclude(run, stopped=is_cancelled)
+                    return await self._conclude(run, stopped=job.stop.is_set())
                 await self._take_stock()
                 if listening.done() and not self._is_streamed:
                     listening.result()
@@ -57,6 +58,12 @@ class Follower:
         finally:
             listening.cancel()
             asked.cancel()
+
+    async def _cancel_when_asked(self) -> None:
+        """Apart from the polls, since one of those may be waiting out a rate limit."""
+        await self._job.stop.wait()
+        tries = itertools.count()
+        await self._job.patiently(lambda: self._api.cancel(self._run, at_once=next(tries) == 0))
 
     async def _listen(self, after: float = 0.0) -> None:
         """A broken stream decides nothing. The next poll says whether Cursor is out of reach."""

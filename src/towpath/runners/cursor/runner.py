@@ -17,6 +17,7 @@ from towpath.core.transcript import FailureKind
 from towpath.git import trees
 from towpath.runners.cursor.api import Api, NotSent, Pace, Rejected
 from towpath.runners.cursor.following import Follower
+from towpath.runners.cursor.strays import Strays
 from towpath.runners.endings import Refused, Unreachable
 from towpath.runners.host import CURSOR_KEY, Host
 from towpath.runners.mirror import Note
@@ -24,6 +25,7 @@ from towpath.runners.remote import RemoteRunner, leaves_work, staged
 from towpath.runners.remote_job import RemoteJob
 
 _BRANCHES = "refs/heads/"
+_HEAR_EVERY = 0.25
 _HOW_TO_HAND_IN = """
 # On this machine
 
@@ -38,6 +40,7 @@ class CursorRunner(RemoteRunner):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._pace = Pace(lambda: host.config.cursor.requests)
+        self.strays = Strays(host.strays, self._pace)
 
     async def destination(self) -> Note:
         settings, git = self.host.config.cursor, self.host.repository.git
@@ -55,18 +58,30 @@ class CursorRunner(RemoteRunner):
         key = os.environ.get(CURSOR_KEY, "").strip()
         if not key and note.sent is None:
             raise Refused(FailureKind.AUTH, f"{CURSOR_KEY} is not set where the supervisor runs")
-        agent = f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.id}')}"
+        agent = _agent_id(job)
         # Making a client reads the system's certificates.
         api = await asyncio.to_thread(Api, note.service, key, self._pace, agent, job.stop.is_set)
         async with api.client:
             if note.accepted is None:
                 note.accepted = await self._create(api, job, effect)
+            if note.accepted is None:
+                return job.cut_off("it never started")
             model = effect.model or effect.agent.model
             job.announce(Spawned(pid=None, argv=(), model=model, host=f"cursor {agent}"))
             follower = Follower(api, job, effect, note.accepted)
             return await follower.follow(lambda: self._pace.poll_gap(len(self.jobs)))
 
-    async def _create(self, api: Api, job: RemoteJob, effect: RunAttempt) -> str:
+    def abandon(self, job: RemoteJob) -> str:
+        if job.note.sent is None:
+            return "nothing had been sent to Cursor"
+        self._disown(job)
+        return f"towpath goes on trying to cancel the cloud agent {_agent_id(job)}"
+
+    def _disown(self, job: RemoteJob) -> None:
+        self.strays.add(_agent_id(job), job.note.service, job.note.accepted)
+
+    async def _create(self, api: Api, job: RemoteJob, effect: RunAttempt) -> str | None:
+        """None if it is stopped before the request leaves."""
         if job.waits and (run := await job.patiently(api.find)):
             return run
         try:
@@ -74,8 +89,13 @@ class CursorRunner(RemoteRunner):
         except InputError as error:
             raise Refused(FailureKind.AUTH, str(error)) from error
         await job.send(lambda: _start(job))
+        await _wait_turn(api, job)
+        if job.stop.is_set():
+            if job.waits:  # The create of an earlier supervisor may yet go through.
+                self._disown(job)
+            return None
         try:
-            return await api.create(body)
+            return await _await_creation(api, job, body)
         except NotSent as error:
             raise Refused(FailureKind.UNREACHABLE, str(error)) from error
         except Rejected as rejection:
@@ -87,7 +107,33 @@ class CursorRunner(RemoteRunner):
         # It may have been created all the same, and would then run, and cost, with nobody following it.
         if run := await job.patiently(api.find):
             return run
+        self._disown(job)
         raise Refused(FailureKind.UNREACHABLE, problem)
+
+
+def _agent_id(job: RemoteJob) -> str:
+    return f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.id}')}"
+
+
+async def _wait_turn(api: Api, job: RemoteJob) -> None:
+    waits = (asyncio.create_task(api.wait_turn()), asyncio.create_task(job.stop.wait()))
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+async def _await_creation(api: Api, job: RemoteJob, body: dict[str, Any]) -> str:
+    """A stop waits for the answer, since there is nothing to cancel until then."""
+    creating = asyncio.create_task(api.create(body))
+    try:
+        while not creating.done():
+            await asyncio.wait((creating,), timeout=_HEAR_EVERY)
+            job.hear()
+        return creating.result()
+    finally:
+        creating.cancel()
 
 
 def _refusal(rejection: Rejected) -> Refused:

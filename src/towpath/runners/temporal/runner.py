@@ -42,6 +42,9 @@ class TemporalRunner(RemoteRunner):
         fleet = await asyncio.to_thread(self._fleet, job.note.service)
         return await fleet.see_through(job, lambda: _order(job).commit(self.host.repository.git))
 
+    def abandon(self, job: RemoteJob) -> str:
+        return "a worker that has it stops it on finding its ref gone"
+
     def _fleet(self, address: str) -> "Fleet":
         from towpath.runners.temporal.following import Fleet
 
