@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import io
 import math
 import os
 import signal
@@ -31,6 +32,7 @@ echo "$?" >"$towpath_job/exit"
 kill -s KILL 0
 """
 _NEVER_STARTED = 0
+_CLAIMS = 3
 _QUICKEST, _SLOWEST = 0.1, 2.0
 
 
@@ -110,20 +112,23 @@ class Job:
         self._write("stdin", (prompt or "").encode(errors="replace"))
         self._write("job.json", msgspec.json.encode(Record(argv, model, port, time.time(), time.monotonic())))
         errors = self.stdout if prompt is None else self.stderr
-        self._child = subprocess.Popen(
-            ["/bin/sh", "-c", _WRAPPER, "towpath-job", self.folder, errors.name, *argv],
-            cwd=cwd,
-            env={**env, "PWD": str(cwd), "TOWPATH_PORT": str(port), self.marker: "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        if self._child.stdout:
-            with self._child.stdout as pipe:
+        # A wrapper that is killed before its claim has run nothing, and another can take its place.
+        for _ in range(_CLAIMS):
+            self._child = subprocess.Popen(
+                ["/bin/sh", "-c", _WRAPPER, "towpath-job", self.folder, errors.name, *argv],
+                cwd=cwd,
+                env={**env, "PWD": str(cwd), "TOWPATH_PORT": str(port), self.marker: "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            with self._child.stdout or io.BytesIO() as pipe:
                 complaint = pipe.read().decode(errors="replace")
-            if self.pid is None:
-                raise OSError(f"a job could not claim {self.folder} {complaint}".strip())
+            if self.pid is not None:
+                return
+            self._child.wait()
+        raise OSError(f"a job could not claim {self.folder} {complaint}".strip())
 
     def forbid(self) -> None:
         """Claim the folder for nobody, so that a start that is still on its way does nothing."""
