@@ -39,12 +39,13 @@ def test_attempts_checks_and_the_suite_run_on_workers_and_no_secret_leaves(repo,
     repo.commit(
         {
             ".gitignore": ".env\nready\n",
-            "agent.sh": f'#!/bin/sh\n{WRITES_ITS_FILE}\nseq 100000\ncat > "$OUT/prompt"\n',
+            "lib.sh": f'{WRITES_ITS_FILE}\nseq 100000\ncat > "$OUT/prompt"\n',
         }
     )
+    repo.write({"agent.sh": '. "$(dirname "$0")/lib.sh"\n'})
     note = 'test -e ready -a ! -e .env -a -z "$TEMPORAL_API_KEY" && echo "$WORKER" >> "$OUT/ran"'
     config = f"""agent = "mine"
-        [agents.mine]\ncommand = ["./agent.sh"]\n{fleet.runner}
+        [agents.mine]\ncommand = ["sh", "./agent.sh"]\n{fleet.runner}
         [verify]\ncheck = '{note}'\nsuite = '{note}'\n{fleet.runner}
         [worktree]\ncopy = [".env"]\nsetup = 'touch ready; echo "${{WORKER-supervisor}}" >> "$OUT/set-up"'
         [prompts]\nimplement = "prompt.md"
@@ -158,12 +159,13 @@ def test_a_worker_that_is_started_again_adopts_its_job_and_one_that_is_stopped_h
 
 
 def test_a_missing_remote_or_worker_holds_the_agent_until_it_is_there(repo, fleet):
-    fleet.agent(WRITES_ITS_FILE, '[limits]\nbackoff = "1s"', host_timeout="4s")
+    fleet.agent(WRITES_ITS_FILE, '[limits]\nbackoff = "1s"', host_timeout="3s")
     fleet.remote.kill()
     supervisor = repo.start("run", repo.plan("a"))
     assert "git remote" in repo.await_status("a", "ready", "unreachable").detail
     fleet.remote.start()
     assert f"--label {fleet.label}" in repo.await_status("a", "ready", "no-worker").detail
+    assert "no worker has" in repo.await_status("a", "running", "unreachable").detail
     fleet.worker()
     repo.finish(supervisor)
 
@@ -181,7 +183,17 @@ def test_a_worker_of_another_version_or_a_failing_set_up_charges_no_task(repo, f
     assert_uncharged(repo)
 
     old.kill()
-    fleet.worker("new")
+    new = fleet.worker("new")
+    config = (repo.root / "towpath.toml").read_text()
+    repo.write({"towpath.toml": config.replace("command = [", 'command = ["sh", "../agent.sh", ')})
+    repo.project.resume()
+    repo.towpath("run", code=4)
+    task = repo.task("a")
+    assert task.reason == "agent-missing"
+    assert new.name in task.detail and "../agent.sh, which is not sent" in task.detail
+    assert_uncharged(repo)
+
+    repo.write({"towpath.toml": config})
     repo.project.resume()
     repo.towpath("run", code=4)
     assert repo.states() == {"a": "blocked setup-failed"}
@@ -209,3 +221,23 @@ def test_an_unreachable_server_or_a_missing_extra_is_named_and_charges_no_task(r
             assert done.returncode == code
             assert "pip install 'towpath[temporal]'" in done.stdout + done.stderr
         assert_uncharged(repo)
+
+
+def test_a_suite_with_no_worker_says_so_and_a_pause_empties_the_queue(repo, fleet):
+    suite = '[verify]\nsuite = "true"\nrunner = "temporal"'
+    fleet.agent(f"await on; {WRITES_ITS_FILE}", suite, host_timeout="4s")
+    supervisor = repo.start("run", repo.plan("a", "b"))
+    assert f"--label {fleet.label}" in repo.await_status("a", "ready", "no-worker").detail
+    fleet.worker(slots=1)
+    until(lambda: repo.events("spawned") and len(fleet.refs()) == 2, "one to start and one to wait")
+    repo.project.pause()
+    until(lambda: "ready paused" in repo.states().values(), "the other to leave the queue")
+    (spawned,) = repo.events("spawned")
+    (ref,) = fleet.refs()
+    assert ref.startswith(f"refs/towpath/jobs/{spawned['attempt']}-"), "a copy of the store has the same ids"
+    repo.release("on")
+    repo.finish(supervisor, 4)
+
+    assert len(repo.starts()) == len(repo.landed()) == 1
+    assert (repo.out / f"prompt-{spawned['attempt']}").exists()
+    assert repo.task("a").attempts + repo.task("b").attempts == 1

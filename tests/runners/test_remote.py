@@ -9,8 +9,11 @@ import pytest
 from towpath.core.errors import ConfigError
 from towpath.git.command import Git
 from towpath.git.exchange import Exchange, RemoteError
+from towpath.git.repository import Repository
 from towpath.runners.cursor.api import Pace
 from towpath.runners.cursor.runner import web_address
+from towpath.runners.temporal import scripts
+from towpath.runners.temporal.clone import Clone
 from towpath.settings import load_config
 
 TEMPORAL = '[temporal]\naddress = "host:1"\nremote = "git@host:app.git"\n'
@@ -35,6 +38,36 @@ def test_a_ref_is_never_reset_by_a_second_offer_and_never_comes_back_once_withdr
     with pytest.raises(RemoteError):
         Exchange(exchange.git, str(repo.folder / "nowhere"), exchange.ref).fetch("refs/got")
 
+    (repo.root / ".git" / "shallow").write_text(f"{repo.commit({'file': '4'})}\n")
+    repo.git("init", "-q", "--bare", "../empty")
+    with pytest.raises(RemoteError, match=r"pushed to: remote rejected \(shallow update not allowed\)"):
+        Exchange(exchange.git, str(repo.folder / "empty"), exchange.ref).offer("HEAD")
+
+
+def test_a_command_s_files_are_sent_with_their_committed_neighbours_and_no_secret(repo, monkeypatch):
+    repo.enter(monkeypatch).commit(
+        {".gitignore": "key\n", "t/lib/a.sh": "a", "t/run.sh": "old", "src/b": "b"}
+    )
+    repo.write({"t/run.sh": "new", "t/private": "x", "t/key": "x", ".env": "x", "../outside": "x"})
+    command = ("sh", "./t/run.sh", "t/key", ".env", "../outside", "word " * 100)
+    found = scripts.gather(Repository(repo.root), command, [".env"])
+
+    assert found.withheld == ("t/key", ".env", "../outside")
+    assert repo.git("ls-tree", "-r", "--name-only", found.commit).split() == ["t/lib/a.sh", "t/run.sh"]
+    assert repo.git("show", f"{found.commit}:t/run.sh") == "new"
+
+
+def test_a_worker_s_clone_has_the_remote_that_relative_submodules_need(repo, monkeypatch):
+    clone = Clone(repo.enter(monkeypatch).folder / "worker", "git@host:team/app.git")
+    assert clone.repository.git.text("config", "remote.origin.url") == "git@host:team/app.git"
+
+
+@pytest.mark.parametrize(("own", "label"), [("", "big"), ('label = "default"', "default")])
+def test_checks_with_no_label_follow_the_agents(repo, monkeypatch, own, label):
+    text = f'[agents.claude]\nrunner = "temporal"\nlabel = "big"\n[verify]\nrunner = "temporal"\n{own}\n'
+    repo.enter(monkeypatch).write({"towpath.toml": text + TEMPORAL})
+    assert load_config(repo.root).verify.label == label
+
 
 @pytest.mark.parametrize(
     ("text", "problem"),
@@ -49,7 +82,6 @@ def test_a_ref_is_never_reset_by_a_second_offer_and_never_comes_back_once_withdr
         ('[temporal]\nremote = "https://me:hunter2@host/app.git"', "holds a login"),
         ('[temporal]\nremote = "origin"', "not a git URL"),
         ('[cursor]\nremote = "ext::sh"', "not a git URL"),
-        ('[temporal]\nhost_timeout = "1s"', "at least 4s"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(repo, monkeypatch, text, problem):

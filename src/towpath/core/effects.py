@@ -77,6 +77,7 @@ class Contact(Message, frozen=True, kw_only=True):
     """A job on another host has gone out of reach, or with no `problem`, has come back."""
 
     problem: str | None = None
+    no_worker: bool = False
     warning: str | None = None
 
 
@@ -403,3 +404,5 @@ class Pending(Struct, omit_defaults=True):
     """Its job is to be stopped, or never started. The result still arrives."""
     out_of_reach: str | None = None
     """Why nothing is known of its job for now."""
+    no_worker: bool = False
+    """That is because no worker has its label."""

@@ -154,8 +154,7 @@ def _standing(state: State, task: Task) -> Refusal:
     if reason is None:
         verdict = admission.admit(state, task)
         if isinstance(verdict, Refusal) and verdict.reason is Reason.PREFLIGHT:
-            problem = hosts.lane_out_of_reach(state, task)
-            return Refusal(Reason.UNREACHABLE, problem) if problem else verdict
+            return hosts.preflight_out_of_reach(state, task) or verdict
         return verdict if isinstance(verdict, Refusal) else Refusal(Reason.NO_SLOT, "no slot is being filled")
     if task.detail:
         return Refusal(reason, task.detail)

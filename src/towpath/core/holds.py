@@ -14,9 +14,11 @@ from towpath.core.transcript import Failure, FailureKind, Quota
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-_AWAY = (Reason.NO_WORKER, Reason.UNREACHABLE)
+AWAY = (Reason.NO_WORKER, Reason.UNREACHABLE)
 _LONGEST_AWAY = 60.0
 """Asking a host whether it is back costs nothing, so the backoff stops growing here."""
+_LONGEST_WITHOUT_WORKER = 5.0
+"""Somebody who starts a worker expects it to get work."""
 
 
 class Hold(Struct, omit_defaults=True):
@@ -44,7 +46,7 @@ def refusal(state: State, agent: str) -> Refusal | None:
     if state.now.wall < hold.until:
         return Refusal(hold.reason, f"{agent} is held until {wording.clock(hold.until)}: {hold.detail}")
     if hold.probe:
-        if hold.reason in _AWAY:
+        if hold.reason in AWAY:
             return Refusal(hold.reason, f"one attempt on {agent} is trying again: {hold.detail}")
         return Refusal(hold.reason, f"one attempt is finding out whether the limit on {agent} has lifted")
     return None
@@ -66,7 +68,7 @@ def on_answer(state: State, agent: str, attempt: str) -> None:
 
 def on_spawned(state: State, agent: str, attempt: str) -> None:
     """A start is all the proof that a host is back."""
-    if (hold := state.health[agent].hold) and hold.reason in _AWAY:
+    if (hold := state.health[agent].hold) and hold.reason in AWAY:
         on_answer(state, agent, attempt)
 
 
@@ -142,7 +144,9 @@ def _limit(
         return
     health.limits += 1
     until = resets_at if resets_at and resets_at > now else now + failure.backoff(state, health.limits)
-    _hold(state, agent, Hold(reason, detail, min(until, now + _LONGEST_AWAY) if reason in _AWAY else until))
+    if reason in AWAY:
+        until = min(until, now + (_LONGEST_WITHOUT_WORKER if reason is Reason.NO_WORKER else _LONGEST_AWAY))
+    _hold(state, agent, Hold(reason, detail, until))
 
 
 def _hold(state: State, agent: str, hold: Hold) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from towpath.core import holds
 from towpath.core.config import RunnerKind
-from towpath.core.effects import Contact, Owner, Pending, RunCheck
-from towpath.core.status import Reason, Status
+from towpath.core.effects import Contact, Owner, Pending, RunAttempt, RunCheck
+from towpath.core.status import Reason, Refusal, Status
 
 if TYPE_CHECKING:
     from towpath.core.attempts import Attempt
@@ -47,19 +48,44 @@ def on_contact(state: State, pending: Pending, contact: Contact) -> None:
     if contact.warning:
         state.journal("warning", task, detail=contact.warning)
     if contact.problem != pending.out_of_reach:
-        state.pending.edit(pending.id).out_of_reach = contact.problem
+        pending = state.pending.edit(pending.id)
+        pending.out_of_reach, pending.no_worker = contact.problem, contact.no_worker
         state.journal("out-of-reach" if contact.problem else "in-reach", task, detail=contact.problem)
 
 
 def out_of_reach(state: State, task: Task) -> str | None:
     """Why the job that this task waits for cannot be heard, if it cannot."""
     if task.status in (Status.RUNNING, Status.VERIFYING) and (slot := state.slot_of.get(task.key)):
-        return _problem(state, slot.effect)
-    return lane_out_of_reach(state, task) if task.reason is Reason.IN_QUEUE else None
+        return _problem(state, slot.effect) or _probing(state, slot)
+    return (
+        _problem(state, state.lanes[state.target_of(task)].effect) if task.reason is Reason.IN_QUEUE else None
+    )
 
 
-def lane_out_of_reach(state: State, task: Task) -> str | None:
-    return _problem(state, state.lanes[state.target_of(task)].effect)
+def preflight_out_of_reach(state: State, task: Task) -> Refusal | None:
+    pending = state.pending.get(state.lanes[state.target_of(task)].effect)
+    if pending is None or pending.out_of_reach is None:
+        return None
+    return Refusal(Reason.NO_WORKER if pending.no_worker else Reason.UNREACHABLE, pending.out_of_reach)
+
+
+def is_held_back(state: State, job: str) -> bool:
+    """Whether an attempt that no host has taken yet is no longer to start. A hold for want of a host lets it wait."""
+    pending, control = state.pending.get(job), state.control
+    if pending is None or not isinstance(pending.effect, RunAttempt):
+        return False
+    hold = state.health[state.attempts[pending.name].agent].hold
+    too_late = control.until is not None and state.now.wall >= control.until
+    return control.paused or too_late or bool(hold and hold.reason not in holds.AWAY and hold.probe != job)
+
+
+def _probing(state: State, slot: Slot) -> str | None:
+    """Until the attempt that tries a host again has started, that host is still away."""
+    attempt = state.attempts.get(slot.id)
+    hold = state.health[attempt.agent].hold if attempt else None
+    if attempt and hold and hold.reason in holds.AWAY and hold.probe == attempt.id:
+        return f"it is trying again: {hold.detail}"
+    return None
 
 
 def _problem(state: State, effect: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """One ref on a remote, through which a job's start goes out and its work comes back."""
 
+import re
 from dataclasses import dataclass
 
 from towpath.core import wording
@@ -70,5 +71,9 @@ class Exchange:
 
 
 def _failure(verb: str, answer: Answer) -> RemoteError:
-    first = answer.error.partition("\n")[0]
+    """A push that is turned down begins by naming the remote, and gives the cause further on."""
+    lines = [" ".join(line.split()) for line in answer.error.splitlines() if not line.startswith("To ")]
+    first = lines[0] if lines else f"git exits {answer.code}"
+    if first.startswith("! ["):
+        first = re.sub(r"! \[(.*?)\] .*? \(", r"\1 (", first, count=1)
     return RemoteError(f"the git remote cannot be {verb}: {wording.tail(first, 300)}")

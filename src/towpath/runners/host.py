@@ -37,7 +37,15 @@ def find_job(repository: Repository, id: str) -> Job:
 
 
 class Host:
-    def __init__(self, repository: Repository, config: Callable[[], Config], editable: Editable) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        config: Callable[[], Config],
+        editable: Editable,
+        is_held_back: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self.is_held_back = is_held_back
+        """Whether a job that still waits for a host should leave the queue."""
         self.repository, self.ports = repository, Ports()
         self.strays = repository.state_dir / "strays"
         """Where cloud agents that are still to be cancelled are noted."""

@@ -11,6 +11,8 @@ class Note(Struct, kw_only=True, omit_defaults=True):
     service: str
     remote: str
     """Both are fixed as it begins, so that a new config does not lose a running job."""
+    token: str | None = None
+    """Random, since a copy of the store, or one that was restored, gives out the same job ids again."""
     sent: str | None = None
     """The commit that its ref began with."""
     accepted: str | None = None

@@ -4,8 +4,11 @@ Its ref on the remote is also its licence to run. Once that is withdrawn, a host
 """
 
 import asyncio
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+
+from msgspec.structs import replace
 
 from towpath.core.effects import Look, Progress, Result, RunAttempt, RunCheck, Seen
 from towpath.core.transcript import Role
@@ -48,10 +51,12 @@ class RemoteRunner(ABC):
         self, id: str, effect: RunAttempt | RunCheck, stop: asyncio.Event, tell: Callable[[Progress], None]
     ) -> Result:
         try:
-            note = Mirror(self.host.job(id)).read() or await self.destination()
+            note = Mirror(self.host.job(id)).read() or replace(
+                await self.destination(), token=secrets.token_hex(4)
+            )
         except Refused as refusal:
             return endings.refused(effect, refusal.failure)
-        job = self.jobs[id] = RemoteJob(self.host, id, effect, stop, tell, note, f"{self.refs}/{id}")
+        job = self.jobs[id] = RemoteJob(self.host, id, effect, stop, tell, note, self.refs)
         try:
             return await self._run(job)
         finally:

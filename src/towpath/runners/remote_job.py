@@ -38,11 +38,13 @@ class RemoteJob:
         stop: asyncio.Event,
         tell: Callable[[Progress], None],
         note: Note,
-        ref: str,
+        refs: str,
     ) -> None:
         self.host, self.id, self.effect, self.stop, self.note = host, id, effect, stop, note
         self.mirror, self.worktree = Mirror(host.job(id)), host.worktree(effect.worktree)
-        self.exchange = Exchange(host.repository.git, note.remote, ref)
+        self.name = f"{id}-{note.token}" if note.token else id
+        """What it is called on other hosts."""
+        self.exchange = Exchange(host.repository.git, note.remote, f"{refs}/{self.name}")
         self.outages = 0
         self.is_at_work = False
         """It has been found running, or out of reach."""
@@ -50,7 +52,7 @@ class RemoteJob:
         """Its start is not to be refused for now: it may be running already, or it has no agent to hold."""
         self._tell, self._heard_at = tell, time.monotonic()
         self._problem: str | None = None
-        self._is_announced = False
+        self._is_announced = self._no_worker = False
         self._transcript = Transcript()
         self._seen = Seen(work="", output=0)
         self._looks: list[asyncio.Future[Seen]] = []
@@ -75,16 +77,16 @@ class RemoteJob:
         """The job has given a sign of life."""
         self._heard_at = time.monotonic()
 
-    def report(self, problem: str | None) -> None:
+    def report(self, problem: str | None, *, no_worker: bool = False) -> None:
         """Say what keeps it out of reach, or that nothing does."""
         if problem != self._problem:
-            is_news = problem is None or self._problem is None
-            self._problem = problem
+            is_news = problem is None or self._problem is None or no_worker != self._no_worker
+            self._problem, self._no_worker = problem, no_worker
             if is_news:
-                self._tell(Contact(problem=problem))
+                self._tell(Contact(problem=problem, no_worker=no_worker))
 
     def warn(self, detail: str) -> None:
-        self._tell(Contact(problem=self._problem, warning=detail))
+        self._tell(Contact(problem=self._problem, no_worker=self._no_worker, warning=detail))
 
     @property
     def is_looked_at(self) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from towpath.core.config import ADDRESS, LABEL, Config, Cursor, RunnerKind, Temporal
 from towpath.settings.values import at_least, deadline, section, web_address
 from towpath.text import Node, quote
 
-_SHORTEST_HOST_TIMEOUT = 4.0
 _LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
 
 
@@ -33,6 +34,16 @@ def check_runners(config: Config, top: Node) -> None:
         if is_remote and not (config.temporal.address and config.temporal.remote):
             fix = 'Add a table [temporal], with address = "HOST:PORT" and remote = "GIT-URL".'
             raise keys["runner"].error("Temporal needs both temporal.address and temporal.remote", fix)
+
+
+def with_verify_label(config: Config, top: Node) -> Config:
+    """Checks with no label of their own go where the agents go, if those agree."""
+    labels = {agent.label for agent in config.agents.values() if agent.runner is RunnerKind.TEMPORAL}
+    if config.verify.runner is not RunnerKind.TEMPORAL or len(labels) != 1:
+        return config
+    if "label" in top.table()["verify"].table():
+        return config
+    return replace(config, verify=replace(config.verify, label=labels.pop()))
 
 
 def _tables_with_runners(top: Node) -> Iterator[dict[str, Node]]:
@@ -67,13 +78,7 @@ def _remote(node: Node) -> str:
     return written
 
 
-def _host_timeout(node: Node) -> float:
-    if deadline(node) < _SHORTEST_HOST_TIMEOUT:
-        raise node.mismatch("at least 4s", "A shorter one takes a busy host for a dead one.")
-    return deadline(node)
-
-
 read_temporal = section(
-    Temporal, address=_address, remote=_remote, host_timeout=_host_timeout, save_every=deadline
+    Temporal, address=_address, remote=_remote, host_timeout=deadline, save_every=deadline
 )
 read_cursor = section(Cursor, url=web_address, remote=_remote, requests=at_least(1))

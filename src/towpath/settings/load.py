@@ -8,7 +8,7 @@ from platformdirs import user_config_path
 from towpath.core.config import Config
 from towpath.core.errors import ConfigError
 from towpath.settings.agents import check_named_agents
-from towpath.settings.hosts import check_runners
+from towpath.settings.hosts import check_runners, with_verify_label
 from towpath.settings.schema import config_reader
 from towpath.text import Node, parse_toml, read_source
 
@@ -32,4 +32,4 @@ def load_config(root: Path, file: Path | None = None) -> Config:
     config = config_reader(root)(merged)
     check_named_agents(config, merged)
     check_runners(config, merged)
-    return config
+    return with_verify_label(config, merged)

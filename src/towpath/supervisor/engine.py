@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
+from towpath.core import hosts
 from towpath.core.effects import Progress, Result, RunAttempt
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply, Warn
@@ -25,7 +26,9 @@ class Engine:
         self.failure: TowpathError | None = None
         """Why it cannot go on. From then on nothing is committed, and the jobs are left to the next run."""
         self._store = store
-        self._host = Host(repository, lambda: self.state.config, editable)
+        self._host = Host(
+            repository, lambda: self.state.config, editable, lambda id: hosts.is_held_back(self.state, id)
+        )
         self._connection = Connection(repository, lambda: self.state.config.forge)
         self._flights: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._stepped = asyncio.Event()

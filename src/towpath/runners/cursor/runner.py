@@ -112,7 +112,7 @@ class CursorRunner(RemoteRunner):
 
 
 def _agent_id(job: RemoteJob) -> str:
-    return f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.id}')}"
+    return f"bc-{uuid.uuid5(uuid.NAMESPACE_URL, f'towpath:{job.name}')}"
 
 
 async def _wait_turn(api: Api, job: RemoteJob) -> None:

@@ -95,13 +95,16 @@ class Assignment:
             self._conclude(refusal)
             return
         order = await asyncio.to_thread(wire.Order.read, clone.repository.git, self._ticket.order)
+        if record.worktree is None and (refusal := self._lack(order)):
+            self._conclude(refusal)
+            return
         use = Use.ATTEMPT if isinstance(order.effect, RunAttempt) else Use.SUITE
         name = record.worktree = record.worktree or clone.take(use, self._job.id)
         self._remember()
         order = replace(order, effect=replace(order.effect, worktree=name))
         host = await asyncio.to_thread(self._host_for, order)
 
-        result = await self._run(host, order)
+        result = self._located(await self._run(host, order))
         is_saved = True
         if isinstance(result, fx.Exited) and leaves_work(order.effect):
             result, is_saved = await self._hand_in(host, order, result)
@@ -134,7 +137,8 @@ class Assignment:
         config, repository, effect = order.config, self._clone.repository, order.effect
         if isinstance(effect, RunAttempt):
             brief = effect.brief
-            self._clone.provide(brief.base, effect.agent.command)
+            if order.scripts.commit:
+                self._clone.provide(order.scripts.commit)
             if order.template is not None:
                 config = replace(config, prompts={brief.role: str(self._job.folder / "template")})
                 _write(self._job.folder / "template", order.template.encode())
@@ -143,6 +147,27 @@ class Assignment:
         host = Host(repository, lambda: config, Editable())
         host.ports = self._ports
         return host
+
+    def _lack(self, order: wire.Order) -> Result | None:
+        """Left to the agent's interpreter, a missing script would look like the task's own failure."""
+        root = self._clone.repository.root
+        if path := next((path for path in order.scripts.withheld if not (root / path).is_file()), None):
+            detail = (
+                f"the agent's `command` names {path}, which is not sent, since it is ignored, copied or "
+                f"outside the repository; put it at {root / path}"
+            )
+            return self._located(endings.not_started(Failure(FailureKind.MISSING, detail)))
+        return None
+
+    def _located(self, result: Result) -> Result:
+        """What is missing has to be put on this machine, and not on the supervisor's."""
+        if not isinstance(result, fx.Exited):
+            return result
+        failure = result.transcript.failure
+        if failure is None or failure.kind is not FailureKind.MISSING:
+            return result
+        failure = replace(failure, detail=f"on the worker {self._worker}, {failure.detail}")
+        return replace(result, transcript=replace(result.transcript, failure=failure))
 
     async def _run(self, host: Host, order: wire.Order) -> Result:
         id, effect = self._job.id, order.effect

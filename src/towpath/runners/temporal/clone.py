@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 from towpath.core.worktrees import Use
+from towpath.git import trees
 from towpath.git.command import Git
 from towpath.git.exchange import Exchange
 from towpath.git.repository import Repository
@@ -23,6 +24,8 @@ class Clone:
         root.mkdir(parents=True, exist_ok=True)
         git = Git(root)
         git.run("init", "--quiet")
+        # A submodule's relative URL is resolved against this.
+        git.run("config", "remote.origin.url", remote)
         if git.ask("var", "GIT_COMMITTER_IDENT").code:
             # Agents may commit. Only their messages land, under the name of the supervisor's user.
             git.run("config", "user.name", "towpath worker")
@@ -30,7 +33,8 @@ class Clone:
         self.repository = Repository(root)
         self._idle = self.repository.state_dir / "idle"
         self._idle.mkdir(parents=True, exist_ok=True)
-        self._fetching = threading.Lock()
+        self._fetching, self._providing = threading.Lock(), threading.Lock()
+        self._provided: str | None = None
 
     def fetch(self, exchange: Exchange) -> bool:
         """Say whether the job is still wanted. One at a time, so that a new clone gets the history once."""
@@ -47,19 +51,13 @@ class Clone:
     def give_back(self, worktree: str) -> None:
         (self._idle / worktree).touch()
 
-    def provide(self, commit: str, words: tuple[str, ...]) -> None:
-        """Put the committed files that an agent's command names where a command's files are looked up."""
-        git, root = self.repository.git, self.repository.root
-        paths = [word for word in words if not word.startswith(("-", "/")) and ".." not in word and word]
-        if not paths:
-            return
-        listing = git.ask("--literal-pathspecs", "ls-tree", "-z", commit, "--", *paths)
-        for entry in filter(None, listing.out.decode(errors="replace").split("\0")):
-            summary, path = entry.split("\t", 1)
-            mode, _, blob = summary.split()
-            if mode.startswith("100"):
-                draft = self.repository.state_dir / f"draft-{threading.get_ident()}"
-                draft.write_bytes(git.run("cat-file", "blob", blob).out)
-                draft.chmod(int(mode[3:], 8))
-                (root / path).parent.mkdir(parents=True, exist_ok=True)
-                draft.replace(root / path)
+    def provide(self, commit: str) -> None:
+        """Put the files of an agent's command where those are looked up."""
+        git = self.repository.git
+        tree = git.text("rev-parse", f"{commit}^{{tree}}")
+        with self._providing:
+            if tree != self._provided:
+                with trees.private_index(git) as (private, _):
+                    private.run("read-tree", tree)
+                    private.run("checkout-index", "--all", "--force")
+                self._provided = tree

@@ -16,7 +16,9 @@ MIRRORED_BYTES = 32 * 1024 * 1024
 """Of each stream. The server stores all that passes through it."""
 _GAP = 1.0
 _ANSWER_WITHIN = 10.0
-_ROLL_LASTS = 5.0
+_ROLL_WITHIN, _ROLL_LASTS = 3.0, 5.0
+_SHORTEST_HOST_TIMEOUT = 4.0
+"""Heartbeats come once a second, so a shorter one would take a live host for a dead one."""
 _FIRST_BEAT_WITHIN = 3.0
 """A busy server may note a job as taken, and fail to hand it over. Its worker is then asked by name."""
 _RECONNECTS_WITHIN = 30.0
@@ -64,7 +66,7 @@ class _Follower:
         effect = job.effect
         self._label = effect.agent.label if isinstance(effect, RunAttempt) else effect.label
         # Half passes before the heartbeats are missed, and half while the worker is asked for by name.
-        self._patience = job.host.config.temporal.host_timeout / 2
+        self._patience = max(job.host.config.temporal.host_timeout, _SHORTEST_HOST_TIMEOUT) / 2
         self._within = min(self._patience, _ANSWER_WITHIN)
         self._pulse: wire.Pulse | None = None
         self._queued_at = time.monotonic()
@@ -72,13 +74,13 @@ class _Follower:
         self._is_cancelled = False
 
     async def enqueue(self) -> None:
-        await self._start(self._job.id, wire.label_queue(self._label), wait=None)
+        await self._start(self._job.name, wire.label_queue(self._label), wait=None)
 
     async def follow(self) -> Result:
         job, note = self._job, self._note
         outages: int | None = None
         while True:
-            activity = await self._attend(note.accepted or job.id)
+            activity = await self._attend(note.accepted or job.name)
             if activity and activity.outcome:
                 return await self._conclude(activity.outcome)
             if activity and activity.error:
@@ -100,12 +102,12 @@ class _Follower:
         turn = int((self._note.accepted or "").partition("#")[2] or 0) + 1
         queue = wire.worker_queue(self._note.worker or "")
         wait = max(self._patience, _RECONNECTS_WITHIN) if self._job.outages else self._patience
-        await self._start(f"{self._job.id}#{turn}", queue, wait=wait)
+        await self._start(f"{self._job.name}#{turn}", queue, wait=wait)
 
     async def _start(self, id: str, queue: str, *, wait: float | None) -> None:
         job, note = self._job, self._note
         ticket = wire.Ticket(
-            id=job.id,
+            id=job.name,
             remote=note.remote,
             order=note.sent or "",
             waits=not isinstance(job.effect, RunAttempt),
@@ -149,17 +151,21 @@ class _Follower:
 
     def _is_unwanted(self, activity: Activity) -> bool:
         job = self._job
+        if not (activity.worker or self._note.worker) and job.host.is_held_back(job.id):
+            job.stop.set()
         if job.stop.is_set():
             return True
         if activity.worker or self._note.worker or time.monotonic() < self._queued_at + _GAP:
             return False
-        if not self._fleet.is_deserted(self._link, self._label, self._queued_at, self._within):
+        if not self._fleet.is_deserted(
+            self._link, self._label, self._queued_at, min(self._within, _ROLL_WITHIN)
+        ):
             return False
         command = f"towpath worker --address {self._link.address} --label {self._label}"
         self._deserted = f"no worker has the label {self._label}; start one: {command}"
         if isinstance(job.effect, RunAttempt):
             return True
-        job.report(self._deserted)
+        job.report(self._deserted, no_worker=True)
         return False
 
     def _take(self, activity: Activity) -> None:
@@ -184,7 +190,7 @@ class _Follower:
         """Copy a piece of each stream that is behind, and say whether that is worth doing again at once."""
         mirror, is_behind = self._job.mirror, False
         for stream, size in enumerate(min(size, MIRRORED_BYTES) for size in sizes):
-            place = wire.Place(self._job.id, stream, mirror.size(stream))
+            place = wire.Place(self._job.name, stream, mirror.size(stream))
             if place.offset < size and (data := await self._read(place)):
                 mirror.append(stream, data)
                 is_behind = is_behind or mirror.size(stream) < size

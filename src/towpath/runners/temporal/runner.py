@@ -16,7 +16,7 @@ from towpath.runners.mirror import Note
 from towpath.runners.remote import RemoteRunner, staged
 from towpath.runners.remote_job import RemoteJob
 from towpath.runners.runner import INSTALL_EXTRA, NEEDS_EXTRA, has_temporal
-from towpath.runners.temporal import wire
+from towpath.runners.temporal import scripts, wire
 
 if TYPE_CHECKING:
     from towpath.runners.temporal.following import Fleet
@@ -71,11 +71,14 @@ def _order(job: RemoteJob) -> wire.Order:
     if brief.plan_path and Path(brief.plan_path).is_absolute():
         copy = job.host.repository.saved_plan(brief.plan, brief.plan_path)
         plan = copy.read_bytes() if copy.is_file() else None
+    # A worker knows the job by its name, and the agent still learns the id that the journal has.
+    agent = replace(effect.agent, env={"TOWPATH_ATTEMPT": effect.attempt})
     return wire.Order(
-        effect=replace(effect, agent=replace(effect.agent, env={})),
+        effect=replace(effect, attempt=job.name, agent=agent),
         start=start,
         saved_files=notes.saved,
         config=shared,
         template=Path(template).read_text(encoding="utf-8", errors="replace") if template else None,
         plan=plan,
+        scripts=scripts.gather(job.host.repository, effect.agent.command, config.worktree.copy),
     )

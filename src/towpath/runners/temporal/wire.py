@@ -11,6 +11,7 @@ from towpath.core.config import Config
 from towpath.core.effects import Result, RunAttempt, RunCheck, Seen, Spawned
 from towpath.core.transcript import Transcript
 from towpath.git.command import AS_TOWPATH, Git
+from towpath.runners.temporal.scripts import Scripts
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ class Order(Struct, frozen=True, kw_only=True):
     template: str | None = None
     plan: bytes | None = None
     """The text of a plan file from outside the checkout."""
+    scripts: Scripts = Scripts()
 
     def commit(self, git: Git) -> str:
         """Its parents are all the commits that it names."""
@@ -53,6 +55,7 @@ class Order(Struct, frozen=True, kw_only=True):
             *(commit for layer in self.saved_files for commit in (layer.base, layer.snapshot)),
         ]
         named += [self.effect.brief.base] if isinstance(self.effect, RunAttempt) else []
+        named += [self.scripts.commit] if self.scripts.commit else []
         parents = (word for commit in dict.fromkeys(named) for word in ("-p", commit))
         return git.with_env(**AS_TOWPATH).text(
             "commit-tree",
