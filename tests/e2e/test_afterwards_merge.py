@@ -102,7 +102,7 @@ def test_an_agent_cannot_settle_a_merge_by_dropping_the_work(repo, project):
     repo.commit({"a.txt": "mine\n"})
     repo.agent("echo mine > a.txt; echo '::towpath no-change main is fine'", NO_HOLD + "limits.attempts = 1")
 
-    assert project.merge("p").exit_code == 1
+    assert project.merge("p").exit_code == 4
     assert not repo.events("merged")
 
 

@@ -106,7 +106,11 @@ def test_a_forge_is_asked_whether_the_token_may_push(repo, monkeypatch, may_push
             self.end_headers()
             self.wfile.write(
                 json.dumps(
-                    {"full_name": "a/b", "default_branch": "main", "permissions": {"push": may_push}}
+                    {
+                        "full_name": "a/b",
+                        "default_branch": "main",
+                        "permissions": {"pull": True, "push": may_push},
+                    }
                 ).encode()
             )
 

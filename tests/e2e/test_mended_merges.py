@@ -17,8 +17,10 @@ def test_a_merges_fix_must_pass_the_checks_of_the_tasks_that_it_touches(repo):
     assert repo.git("show", "main:f") == "theirs"
 
 
-def test_a_conflict_may_be_resolved_wholly_for_the_target(repo):
+def test_with_approval_a_conflict_may_be_resolved_wholly_for_the_target(repo):
     conflicting(repo, "echo theirs > f")
+    repo.towpath("merge", "p", code=4)
+    repo.towpath("approve", "merge")
     repo.towpath("merge", "p")
 
     assert (repo.git("show", "main:f"), repo.landed("main")) == ("theirs", ["a"])

@@ -333,7 +333,9 @@ def _obstruct(state: State, target: str, train: Train, obstacle: Refusal) -> Non
     lane = state.lanes[target]
     if train.cars:
         aboard = {car.task for car in train.cars}
-        lane.untried = tuple(key for key in lane.untried if key not in aboard)
+        # What joined the queue while this train was tested may be the cure, as much as what comes later.
+        fresh = lane.untried if lane.obstacle else state.queues.get(target, {})
+        lane.untried = tuple(key for key in fresh if key not in aboard)
         lanes.set_obstacle(state, target, obstacle)
     else:
         landing.end_preflight(state, target, train.gate, obstacle)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from towpath.core.state import State
 
 CONFIG_FILE = "towpath.toml"
+_EVERYTHING = "."
 
 
 def begin(state: State, slot: Slot, saved: Saved) -> None:
@@ -27,6 +28,14 @@ def begin(state: State, slot: Slot, saved: Saved) -> None:
         inherit_checks(state, task, task.errand.subject, saved.touched)
     if flaw := _flaw(state, task, saved):
         _reject(state, task, flaw)
+    elif task.is_merge and not saved.paths and not _may_drop_everything(state, task):
+        state.changes.edit(task.key).protected = (_EVERYTHING,)
+        failure.block(
+            state,
+            task,
+            Reason.PROTECTED_PATH,
+            "as its conflicts were resolved, none of the plan's work is left",
+        )
     elif protected := _protected(state, task, saved):
         state.changes.edit(task.key).protected = protected
         failure.block(state, task, Reason.PROTECTED_PATH, f"its change touches {wording.some(protected)}")
@@ -86,6 +95,10 @@ def may_equal_its_base(state: State, task: Task) -> bool:
     """A merge's conflicts may all be resolved in favour of the target. It still lands, to record that."""
     effort = state.efforts[task.key]
     return task.is_merge and (effort.conflicts > 0 or effort.by_hand)
+
+
+def _may_drop_everything(state: State, merge: Task) -> bool:
+    return state.efforts[merge.key].by_hand or _EVERYTHING in state.changes[merge.key].allowed
 
 
 def inherit_checks(state: State, merge: Task, plan: str, touched: tuple[str, ...]) -> None:
