@@ -122,7 +122,9 @@ class GiteaServer:
             hook.write_text(f'{first}\n[ "$GITEA_INTERNAL_PUSH" = true ] && exit 0\nexport GOGC=off\n{rest}')
 
     def request(self, method, path, body=None, by=ADMIN):
-        return self._client.request(method, path, json=body, headers={"Authorization": f"token {self.token(by)}"})
+        return self._client.request(
+            method, path, json=body, headers={"Authorization": f"token {self.token(by)}"}
+        )
 
     def call(self, method, path, body=None, by=ADMIN):
         reply = self.request(method, path, body, by)
@@ -135,7 +137,9 @@ class GiteaServer:
         return reply.raise_for_status().json()["sha1"]
 
     def _command(self, *args):
-        done = subprocess.run([self._program, "-c", self._config, *args], capture_output=True, **self._options)
+        done = subprocess.run(
+            [self._program, "-c", self._config, *args], capture_output=True, **self._options
+        )
         assert done.returncode == 0, done.stdout + done.stderr
 
     def _is_up(self):

@@ -50,10 +50,13 @@ class GiteaRepository:
             columns = [row[1] for row in database.execute("PRAGMA table_info(issue)")]
             copied = ", ".join(f'"{name}"' for name in columns if name not in ("id", "index"))
             database.executemany(
-                f'INSERT INTO issue ("index", {copied}) SELECT ?, {copied} FROM issue WHERE repo_id = ? AND "index" = ?',
+                f'INSERT INTO issue ("index", {copied}) '
+                f'SELECT ?, {copied} FROM issue WHERE repo_id = ? AND "index" = ?',
                 [(first + more, self._id, first) for more in range(1, count)],
             )
-            database.execute("UPDATE issue_index SET max_index = ? WHERE group_id = ?", (first + count - 1, self._id))
+            database.execute(
+                "UPDATE issue_index SET max_index = ? WHERE group_id = ?", (first + count - 1, self._id)
+            )
 
     def label(self, number, name):
         self.call("POST", f"/issues/{number}/labels", {"labels": [self._label_id(name)]}, by=self.WRITER)
@@ -78,12 +81,16 @@ class GiteaRepository:
         return self.call("GET", f"/issues/{number}")["state"] == "open"
 
     def add_dependency(self, number, *, on):
-        self.call("POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": "shop", "index": on})
+        self.call(
+            "POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": "shop", "index": on}
+        )
 
     def add_foreign_dependency(self, number):
         self.server.call("POST", f"/orgs/{self.owner}/repos", {"name": "other"})
         self.server.call("POST", f"/repos/{self.owner}/other/issues", {"title": "Elsewhere"})
-        self.call("POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": "other", "index": 1})
+        self.call(
+            "POST", f"/issues/{number}/dependencies", {"owner": self.owner, "repo": "other", "index": 1}
+        )
         return f"{self.owner}/other"
 
     def turn_dependencies_off(self):
@@ -93,7 +100,10 @@ class GiteaRepository:
         self.call("POST", f"/issues/{number}/comments", {"body": text}, by=by or self.WRITER)
 
     def comments(self, number):
-        return [(found["user"]["login"], found["body"]) for found in self.call("GET", f"/issues/{number}/comments")]
+        return [
+            (found["user"]["login"], found["body"])
+            for found in self.call("GET", f"/issues/{number}/comments")
+        ]
 
     def _pulls(self):
         for page in itertools.count(1):
@@ -111,7 +121,9 @@ class GiteaRepository:
                 return
 
     def set_status(self, sha, state, description="", context="ci"):
-        self.call("POST", f"/statuses/{sha}", {"state": state, "context": context, "description": description})
+        self.call(
+            "POST", f"/statuses/{sha}", {"state": state, "context": context, "description": description}
+        )
 
     def review(self, number, verdict, text, *, thread=None, by=None):
         review = {"event": _VERDICTS[verdict], "body": text}
@@ -133,6 +145,15 @@ class GiteaRepository:
         self.call("POST", "/branch_protections", {"rule_name": "main", **rule})
 
     def allow_only_squash(self):
-        others = ("allow_merge_commits", "allow_rebase", "allow_rebase_explicit", "allow_fast_forward_only_merge")
-        settings = {"has_pull_requests": True, "default_merge_style": "squash", **dict.fromkeys(others, False)}
+        others = (
+            "allow_merge_commits",
+            "allow_rebase",
+            "allow_rebase_explicit",
+            "allow_fast_forward_only_merge",
+        )
+        settings = {
+            "has_pull_requests": True,
+            "default_merge_style": "squash",
+            **dict.fromkeys(others, False),
+        }
         self.call("PATCH", "", settings)

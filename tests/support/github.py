@@ -83,7 +83,9 @@ class GitHubDouble:
         elif request.method != "GET" and self.state.access[user] != "write":
             status, reply = 403, {"message": "Resource not accessible by personal access token"}
         else:
-            status, reply = ROUTES[request.method, template](Call(self.state, self.url, user, path, query, body))
+            status, reply = ROUTES[request.method, template](
+                Call(self.state, self.url, user, path, query, body)
+            )
         reply, headers = self._page(reply, target.path, query)
         if status == 302:
             headers["location"] = f"{self._log_host.url}/{path['job_id']}"

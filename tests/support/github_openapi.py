@@ -112,7 +112,9 @@ def _shape(schema, kind):
     if "allOf" in schema:
         parts = [_shape(part, kind) for part in schema["allOf"]]
         return {
-            "properties": {name: field for part in parts for name, field in part.get("properties", {}).items()},
+            "properties": {
+                name: field for part in parts for name, field in part.get("properties", {}).items()
+            },
             "required": [name for part in parts for name in part.get("required", ())],
         }
     if schema.get("type") == kind:

@@ -86,7 +86,10 @@ class GitHubRepository:
         keys = ("number", "title", "body", "draft", "branch", "head", "base", "reviewers")
         with self.state() as state:
             return [
-                {**{key: getattr(pull, key) for key in keys}, "state": "merged" if pull.merged_at else pull.state}
+                {
+                    **{key: getattr(pull, key) for key in keys},
+                    "state": "merged" if pull.merged_at else pull.state,
+                }
                 for pull in state.pulls()
             ]
 
@@ -101,7 +104,9 @@ class GitHubRepository:
         with self.state() as state:
             run = {"id": next(state.ids), "head_sha": sha, "name": name, "conclusion": conclusion}
             run["status"] = "completed" if conclusion else "in_progress"
-            state.check_runs.append({**run, "output": {"summary": summary}, "app": {"slug": "github-actions"}})
+            state.check_runs.append(
+                {**run, "output": {"summary": summary}, "app": {"slug": "github-actions"}}
+            )
             state.logs[run["id"]] = log
             state.settle()
 

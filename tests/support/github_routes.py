@@ -107,7 +107,8 @@ def issues(call):
     found = [
         _issue(call, issue)
         for issue in call.state.issues.values()
-        if call.query.get("state", "open") in ("all", issue.state) and wanted <= set(map(str.casefold, issue.labels))
+        if call.query.get("state", "open") in ("all", issue.state)
+        and wanted <= set(map(str.casefold, issue.labels))
     ]
     return 200, found if call.query.get("direction") == "asc" else found[::-1]
 

@@ -83,7 +83,9 @@ class State:
 
     def _run(self, *args, input=""):
         argv = ["git", *args]
-        return subprocess.run(argv, cwd=self.bare, env=self.git_env, input=input, capture_output=True, text=True)
+        return subprocess.run(
+            argv, cwd=self.bare, env=self.git_env, input=input, capture_output=True, text=True
+        )
 
     def branches(self):
         listed = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
@@ -127,7 +129,9 @@ class State:
                 self.merge(pull, pull.auto_merge)
 
     def results(self, sha):
-        runs = {run["name"]: run["conclusion"] or "pending" for run in self.check_runs if run["head_sha"] == sha}
+        runs = {
+            run["name"]: run["conclusion"] or "pending" for run in self.check_runs if run["head_sha"] == sha
+        }
         return {name: status["state"] for name, status in self.statuses.get(sha, {}).items()} | runs
 
     def obstacle(self, pull, method):
