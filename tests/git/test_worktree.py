@@ -23,6 +23,17 @@ def test_reuse_keeps_ignored_files_and_nothing_else(world, repo):
     assert not world.path.is_relative_to(repo.root)
 
 
+def test_a_file_of_the_same_size_never_keeps_its_second(world, repo):
+    for number in range(2):
+        repo.commit({"code.py": f"x = {number}\n"})
+    world.prepare(onto=repo.git("rev-parse", "HEAD~"))
+    before = int((world.path / "code.py").stat().st_mtime)
+
+    world.prepare()
+
+    assert int((world.path / "code.py").stat().st_mtime) > before
+
+
 def test_what_only_the_last_task_ignored_does_not_land_with_the_next(world):
     world.attempt("echo deps/ > .gitignore; mkdir deps; touch deps/library")
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -25,6 +26,10 @@ _HALF_DONE = (
     "BISECT_START",
     "info/sparse-checkout",
 )
+_CLOCK_LAG = 0.02
+"""How far the clock that dates files may be behind."""
+
+_Stamp = tuple[int, int]
 
 
 def home() -> Path:
@@ -115,7 +120,9 @@ class Worktree:
         is_new = not self._is_sound(commit)
         if is_new:
             self._add(git, commit)
+        fresh = {} if is_new else self._written_this_second(git, commit)
         git.run("-c", "core.sparseCheckout=false", "checkout", "--quiet", "--force", "--detach", commit)
+        _outdate_caches(fresh)
         if not is_new:
             _clean(git)
         _update_submodules(git, self.repository.common_dir)
@@ -149,6 +156,14 @@ class Worktree:
         is_half_done = any((self.git_dir / name).exists() for name in _HALF_DONE)
         return linked.resolve() == self.git_dir and not is_half_done and not self.may_hide_files(commit)
 
+    def _written_this_second(self, git: Git, commit: str) -> dict[Path, _Stamp]:
+        """The files that this commit changes, if the last checkout was too recent for their times to show it."""
+        is_recent = int((self.git_dir / "index").stat().st_mtime) >= int(time.time() - _CLOCK_LAG)
+        if not is_recent or (head := self.head(git)) in (None, commit):
+            return {}
+        changed = git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", str(head), commit)
+        return {path: _stamp(path) for name in changed if (path := self.path / name).is_file()}
+
     def _add(self, git: Git, commit: str) -> None:
         self._delete()
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -172,6 +187,19 @@ class Worktree:
         if self.git_dir.exists():
             with self.repository.worktree_list:
                 shutil.rmtree(self.git_dir)
+
+
+def _stamp(path: Path) -> _Stamp:
+    status = path.lstat()
+    return status.st_size, int(status.st_mtime)
+
+
+def _outdate_caches(before: dict[Path, _Stamp]) -> None:
+    """Python's bytecode, which a reset keeps, knows its source by size and second, and would hide such a change."""
+    if alike := [path for path, stamp in before.items() if _stamp(path) == stamp]:
+        time.sleep(1 - time.time() % 1 + _CLOCK_LAG)
+        for path in alike:
+            os.utime(path, follow_symlinks=False)
 
 
 def _clean(git: Git) -> None:
