@@ -40,6 +40,8 @@ def read_logs(access: Access, name: str, *, attempt: int | None, raw: bool, foll
     last, status = (starts[number - 1].seq - 1 if starts else 0), task.status
     number -= bool(starts)
     while True:
+        # Asked first, so that what a supervisor journals as it ends is still read.
+        more_may_come = follows and access.is_supervised()
         for event in access.events(after=last, task=task.key):
             last = event.seq
             if _is_spawn(event, task.key):
@@ -51,7 +53,7 @@ def read_logs(access: Access, name: str, *, attempt: int | None, raw: bool, foll
                 status = Status(event.data["status"])
             elif not raw and event.type in ("check", "blamed", "setup-failed"):
                 yield from _check(access, event)
-        if not follows or status.ended or (number and status not in _AT_WORK) or not access.is_supervised():
+        if not more_may_come or status.ended or (number and status not in _AT_WORK):
             break
         time.sleep(_FOLLOW_GAP)
     if base_run:
