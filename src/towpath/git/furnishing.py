@@ -119,7 +119,7 @@ def uncovered(worktree: Worktree, git: Git, start: str, touched: Sequence[Differ
         return set()
     prepared = worktree.notes_file.stat().st_mtime_ns
     added = (difference.path for difference in touched if difference.before.mode == ABSENT)
-    older = [f"./{path}" for path in added if (worktree.path / path).lstat().st_ctime_ns <= prepared]
+    older = [f"./{path}" for path in added if (worktree.path / path).lstat().st_ctime_ns < prepared]
     if not older:
         return set()
     with trees.private_index(git) as (private, file):
