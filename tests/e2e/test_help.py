@@ -1,5 +1,6 @@
 """Finding one's way: examples, near misses and completion."""
 
+import re
 import shlex
 import subprocess
 
@@ -17,7 +18,7 @@ def test_every_command_has_an_example_that_it_would_accept(name):
     assert "Example:" in shown
     example = command.epilog.partition(f"towpath {name}")
     assert example[1]
-    words = shlex.split(example[2].removesuffix(')"').partition("||")[0].partition(">")[0].partition("\n")[0])
+    words = shlex.split(re.split(r"[|>\n]", example[2])[0].removesuffix(')"'))
     assert isinstance(command.make_context(name, words), click.Context)
 
 
