@@ -1,6 +1,7 @@
 """Reaching a repository's state: reads go straight to the store, and commands to whoever holds the lock."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,16 @@ class Access:
                 store = Store(state_dir, writer=is_held)
         with store:
             yield store
+
+    def looks(self, gap: float, over: threading.Event) -> Iterator[tuple[Store, bool]]:
+        """The store at this interval, on one connection, and whether this is the last look, after `over`."""
+        while not self.last_seq() and not over.wait(RETRY_GAP):
+            pass
+        with self.store() as store:
+            is_last = False
+            while store and not is_last:
+                is_last = over.wait(gap)
+                yield store, is_last
 
     def state(self) -> State:
         with self.store() as store:

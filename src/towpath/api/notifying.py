@@ -14,7 +14,7 @@ from towpath.api.watching import PlanProgress, Watcher
 from towpath.core import wording
 from towpath.core.config import Notify
 from towpath.core.status import Reason, Status
-from towpath.store.store import Event
+from towpath.store.store import Event, Store
 
 _LOOK_GAP = 0.25
 _LONGEST_TEXT = 1000
@@ -39,11 +39,9 @@ def notifying(access: Access, couriers: Couriers) -> Iterator[None]:
     notifier, over = _Notifier(access, couriers), threading.Event()
 
     def keep_looking() -> None:
-        is_last = False
         try:
-            while not is_last:
-                is_last = over.wait(_LOOK_GAP)
-                notifier.look(is_last=is_last)
+            for store, is_last in access.looks(_LOOK_GAP, over):
+                notifier.look(store, is_last=is_last)
         except Exception as error:  # noqa: BLE001 - reported, since no notification is worth a run
             warn(f"notifications have stopped: {error}")
 
@@ -61,20 +59,23 @@ class _Notifier:
         self._access, self._couriers, self._watcher = access, couriers, Watcher(access)
         self._began, self._file = access.last_seq(), access.repository.state_dir / "notified.json"
         self._told: _Told | None = None
+        self._unwanted_at = 0
+        """Where the journal stood when the config last asked for no notifications."""
         self._moved: set[str] = set()
         """The plans in which a task has moved, in this run, since their end was last told."""
 
-    def look(self, *, is_last: bool) -> None:
-        with self._access.store() as store:
-            # Until the supervisor has started, the stored config may be that of an earlier run.
-            if store is None or not any(store.events(after=self._began, type="started")):
-                return
-            state = store.peek("configs")
-            if (settings := state.config.notify) == Notify():
-                return
-            told = self._told = self._told or self._recall(state.store_id)
-            before = told.needs
-            self._hear(told, list(store.events(after=told.seq)))
+    def look(self, store: Store, *, is_last: bool) -> None:
+        seq = store.last_seq()
+        # Until the supervisor has started, the stored config may be that of an earlier run.
+        if seq == self._unwanted_at or not any(store.events(after=self._began, type="started")):
+            return
+        state = store.peek("configs")
+        if (settings := state.config.notify) == Notify():
+            self._unwanted_at = seq
+            return
+        told = self._told = self._told or self._recall(state.store_id)
+        before = told.needs
+        self._hear(told, list(store.events(after=told.seq)))
         # A lagging look could still show a need that was just forgotten, which would then be told again.
         if progress := self._watcher.look(thorough=is_last or told.needs != before):
             known = {_gist(need) for _, need in told.needs}

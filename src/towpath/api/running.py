@@ -256,15 +256,10 @@ def _telling(access: Access, since: int, on_event: Callable[[EventView], None] |
 
     def tell(last: int) -> None:
         try:
-            while not access.last_seq() and not over.wait(RETRY_GAP):
-                pass
-            with access.store() as store:
-                is_last = False
-                while store and not is_last:
-                    is_last = over.wait(_FOLLOW_GAP / 2)
-                    for event in store.events(after=last):
-                        last = event.seq
-                        on_event(event_view(event))
+            for store, _ in access.looks(_FOLLOW_GAP / 2, over):
+                for event in store.events(after=last):
+                    last = event.seq
+                    on_event(event_view(event))
         except Exception as error:  # noqa: BLE001 - raised in the caller's thread, once the run is over
             failures.append(error)
 

@@ -47,6 +47,7 @@ def main() -> None:
             BrokenPipeError
         ):  # Its reader has seen enough. Python would try again at the exit, and fail loudly.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # Or Python walks every record once more on its way out.
     sys.exit(exit_code)
 
 

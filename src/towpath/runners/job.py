@@ -8,8 +8,8 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -155,8 +155,9 @@ class Job:
             if not ended.is_set() and not (self.folder / "exit").exists():
                 self._write("halt", (halt or Halt.ASKED).encode())
                 self._signal(stop_signal)
-                if not await _either(ended, ended, 0 if halt is Halt.FLOOD else grace()):
-                    self._signal(signal.SIGKILL)
+                with _waiting_for(ended) as comes_within:
+                    if not await comes_within(0 if halt is Halt.FLOOD else grace()):
+                        self._signal(signal.SIGKILL)
         return await asyncio.to_thread(self._finish)
 
     async def _watch(
@@ -169,15 +170,16 @@ class Job:
         """The exit wakes this at once. Output is only a file, and is looked at less often while it is quiet."""
         due = self.record().started_awake + (deadline or math.inf)
         size, gap, is_behind = 0, _QUICKEST, False
-        while not await _either(ended, stop, 0 if is_behind else min(gap, max(0, due - time.monotonic()))):
-            size, before = self.output_size(), size
-            gap = _QUICKEST if size != before else min(gap * 1.5, _SLOWEST)
-            if size > MAX_OUTPUT_BYTES:
-                return Halt.FLOOD
-            if time.monotonic() >= due:
-                return Halt.DEADLINE
-            if on_output and (is_behind or size != before):
-                is_behind = await on_output()
+        with _waiting_for(ended, stop) as comes_within:
+            while not await comes_within(0 if is_behind else min(gap, max(0, due - time.monotonic()))):
+                size, before = self.output_size(), size
+                gap = _QUICKEST if size != before else min(gap * 1.5, _SLOWEST)
+                if size > MAX_OUTPUT_BYTES:
+                    return Halt.FLOOD
+                if time.monotonic() >= due:
+                    return Halt.DEADLINE
+                if on_output and (is_behind or size != before):
+                    is_behind = await on_output()
         return None
 
     def _signal(self, number: signal.Signals) -> None:
@@ -210,12 +212,17 @@ class Job:
         draft.replace(self.folder / name)
 
 
-async def _either(one: asyncio.Event, other: asyncio.Event, seconds: float) -> bool:
-    """Wait for one of two events, and say whether it came in time."""
-    waits = [asyncio.ensure_future(event.wait()) for event in (one, other)]
-    try:
+@contextmanager
+def _waiting_for(*events: asyncio.Event) -> Iterator[Callable[[float], Awaitable[bool]]]:
+    """A way to ask, again and again, whether one of these events comes within so many seconds."""
+    waits = [asyncio.ensure_future(event.wait()) for event in events]
+
+    async def comes_within(seconds: float) -> bool:
         await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return any(event.is_set() for event in events)
+
+    try:
+        yield comes_within
     finally:
         for wait in waits:
             wait.cancel()
-    return one.is_set() or other.is_set()
