@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.bench import SLOTS, WRITES_ITS_FILE, Figure, chain, independent, scratch
 
-_LANDINGS = 150
+_TASKS = 180
 _REPEATS = 7
 
 
@@ -20,14 +20,17 @@ def _ratio(name: str, large: float, small: float, bar: float) -> Figure:
 
 
 def _with_queue(tasks: int) -> tuple[float, float]:
-    """The seconds from one landing to the next, and those of the quickest `status`."""
+    """The seconds from one verified task to the next, and those of the quickest `status`.
+
+    Landing goes on meanwhile. It is not what is timed, because it speeds up once a short queue has run dry.
+    """
     with scratch() as bench:
         bench.configure(WRITES_ITS_FILE)
         bench.towpath("add", bench.plan(independent(tasks)))
         status = min(bench.towpath("status") for _ in range(_REPEATS))
         with bench.supervising(f"--slots={SLOTS}"):
-            times = bench.await_events("landed", _LANDINGS)
-    return (times[-1] - times[0]) / (_LANDINGS - 1), status
+            times = bench.await_events("verified", _TASKS)
+    return (times[-1] - times[0]) / (_TASKS - 1), status
 
 
 def _submitting(tasks: int) -> float:
