@@ -42,6 +42,18 @@ def test_it_works_from_a_coroutine(repo, project):
     assert asyncio.run(main()).exit_code == 0
 
 
+def test_doctor_open_and_gc_work_from_a_coroutine_too(repo, project):
+    repo.agent(config='[verify]\nsuite = "true"')
+    project.run(repo.plan("a"))
+
+    async def main():
+        return project.doctor(), project.open("a"), project.gc()
+
+    checkup, opened, collected = asyncio.run(main())
+    assert checkup.ok
+    assert opened.path in collected.worktrees
+
+
 def test_one_thread_supervises_while_another_steers(repo, project):
     repo.agent('touch work "$OUT/up"; await never')
 

@@ -1,6 +1,5 @@
 """What `doctor` can find out about other hosts without starting a job."""
 
-import asyncio
 import os
 from collections.abc import Iterator, Mapping
 
@@ -11,6 +10,7 @@ from towpath.git.repository import Repository
 from towpath.runners.endings import Refused, Unreachable
 from towpath.runners.host import CURSOR_KEY
 from towpath.runners.runner import INSTALL_EXTRA, NEEDS_EXTRA, has_temporal
+from towpath.runners.threads import run_to_end
 
 _ANSWER_WITHIN = 10.0
 
@@ -53,7 +53,7 @@ def _workers(address: str, label: str) -> Diagnosis:
         return await link.call(wire.ANSWER, wire.roll_queue(label), b"", _ANSWER_WITHIN)
 
     try:
-        name = asyncio.run(call_roll())
+        name = run_to_end(call_roll())
     except (Unreachable, Refused) as error:
         return Diagnosis(
             "temporal", Grade.PROBLEM, str(error), "see that it runs, and temporal.address is right"

@@ -26,6 +26,7 @@ from towpath.git.worktree import Worktree
 from towpath.runners import workspace
 from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
+from towpath.runners.threads import run_to_end
 
 _OUTDATING = ("exited", "conflict", "blamed", "reverted")
 """After one of these, what there is to mend is no longer what the worktree was opened with."""
@@ -95,7 +96,7 @@ def _prepare(access: Access, config: Config, state: State, task: Task, worktree:
         saved_files=(plan.source.files,) if plan.source.files else (),
     )
     host = Host(access.repository, lambda: config, Editable())
-    ready = asyncio.run(workspace.prepare(host, f"open-{secrets.token_hex(4)}", effect, asyncio.Event()))
+    ready = run_to_end(workspace.prepare(host, f"open-{secrets.token_hex(4)}", effect, asyncio.Event()))
     if isinstance(ready, TargetDirty):
         raise UsageError(f"{task.key} cannot be opened: {ready.why}")
     if not isinstance(ready, Prepared):
@@ -132,7 +133,7 @@ def close(access: Access, worktree: Worktree) -> list[str]:
     """Take it down as any other worktree, and give the warnings."""
     config = access.load_config()
     host, effect = Host(access.repository, lambda: config, Editable()), Remove(worktree=worktree.name)
-    removed = asyncio.run(workspace.remove(host, f"close-{secrets.token_hex(4)}", effect, asyncio.Event()))
+    removed = run_to_end(workspace.remove(host, f"close-{secrets.token_hex(4)}", effect, asyncio.Event()))
     return [f"teardown failed in {worktree.path}: {removed.teardown_error}"] if removed.teardown_error else []
 
 

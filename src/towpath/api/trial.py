@@ -15,6 +15,7 @@ from towpath.runners import workspace
 from towpath.runners.check import run_check
 from towpath.runners.host import Host
 from towpath.runners.python_path import Editable
+from towpath.runners.threads import run_to_end
 
 _SHOWN_OUTPUT = 2000
 
@@ -23,7 +24,7 @@ def try_out(
     repository: Repository, config: Config, editable: Editable, tell: Callable[[Diagnosis], None]
 ) -> None:
     repository.state_dir.mkdir(mode=0o700, exist_ok=True)
-    asyncio.run(_try_out(Host(repository, lambda: config, editable), tell))
+    run_to_end(_try_out(Host(repository, lambda: config, editable), tell))
 
 
 async def _try_out(host: Host, tell: Callable[[Diagnosis], None]) -> None:

@@ -7,7 +7,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -24,7 +23,7 @@ from towpath.core.mode import Mode
 from towpath.core.version import VERSION
 from towpath.git.repository import Repository
 from towpath.runners.python_path import Editable
-from towpath.runners.threads import thread_pool
+from towpath.runners.threads import outside_event_loop, thread_pool
 from towpath.store.store import Store
 from towpath.supervisor import bugs, channel
 from towpath.supervisor.channel import AtRest, Request, Response
@@ -94,19 +93,7 @@ def _with_engine(
         with Store(repository.state_dir, writer=True) as store:
             return asyncio.run(main(store))
 
-    if not _has_event_loop():
-        return run()
-    # The caller is a coroutine or a notebook, and a thread can run only one loop.
-    with ThreadPoolExecutor(1) as other:
-        return other.submit(run).result()
-
-
-def _has_event_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+    return outside_event_loop(run)
 
 
 @contextmanager
