@@ -208,3 +208,13 @@ def test_a_failed_teardown_or_report_undoes_nothing():
     assert core.standing("1") == "done"
     assert core.task("1").teardown == "failed: it has commits from after the merge"
     assert "it has no report" in core.entries("warning")[-1].data["detail"]
+
+
+def test_an_issue_that_nobody_works_on_is_the_remedy_while_another_predecessor_runs():
+    core = Issues(script={"1": [SLOW]})
+    core.forge.issues[9] = open_issue(9)
+    core.add(issue(1), issue(2, after="1", after_issues=(9,)))
+    core.run_for(20)
+
+    assert core.standing("1") == "running working"
+    assert core.why("2").remedy.startswith("close issue 9")

@@ -38,12 +38,11 @@ def explain(state: State, task: Task, roots: RootCauses | None = None, *, superv
     refusal = _standing(state, task)
     if refusal.reason in _SECOND_HAND or pulls.reworker(state, task):
         root = (roots or RootCauses(state)).of(task)
-        if number := next(issues.unsubmitted(state, root), None):
-            remedy: str | None = f"close issue {number}, or submit it too: towpath run --issues {number}"
-        else:
-            remedy = (
-                None if root.reason in _SECOND_HAND else explain(state, root, supervised=supervised).remedy
-            )
+        remedy = _issue_remedy(state, root)
+        if remedy is None and root.reason not in _SECOND_HAND:
+            remedy = explain(state, root, supervised=supervised).remedy
+        if remedy is None and refusal.reason is Reason.DEPENDENCY:
+            remedy = _issue_remedy(state, task)
         return Explanation(refusal.reason, refusal.detail, remedy)
     if supervised or (refusal.reason.needs_person and refusal.reason is not Reason.NO_SUPERVISOR):
         return Explanation(refusal.reason, refusal.detail, _remedy(state, task, refusal.reason))
@@ -213,6 +212,11 @@ def _name(state: State, task: Task) -> str:
 def _is_over_plan_budget(state: State, task: Task) -> bool:
     refusal = budget.refusal(state, budget.own_caps(state, task))
     return refusal is not None and refusal.reason.blocks and refusal.by == budget.plan_account(task)
+
+
+def _issue_remedy(state: State, task: Task) -> str | None:
+    number = next(issues.unsubmitted(state, task), None)
+    return f"close issue {number}, or submit it too: towpath run --issues {number}" if number else None
 
 
 def _remedy(state: State, task: Task, reason: Reason) -> str | None:
