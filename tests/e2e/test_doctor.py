@@ -97,8 +97,10 @@ def test_an_agent_that_is_held_for_a_person_is_a_problem(repo):
     assert problems(repo)[0].endswith("towpath resume")
 
 
-@pytest.mark.parametrize(("may_push", "expected"), [(True, 0), (False, 1)])
-def test_a_forge_is_asked_whether_the_token_may_push(repo, monkeypatch, may_push, expected):
+@pytest.mark.parametrize(
+    ("may_push", "is_rewritten", "expected"), [(True, False, 0), (False, False, 1), (True, True, 0)]
+)
+def test_a_forge_is_asked_whether_the_token_may_push(repo, monkeypatch, may_push, is_rewritten, expected):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
@@ -117,9 +119,12 @@ def test_a_forge_is_asked_whether_the_token_may_push(repo, monkeypatch, may_push
     monkeypatch.setenv("GITEA_TOKEN", "dummy")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        repo.agent(
-            config=f'[forge]\nkind = "gitea"\nurl = "http://127.0.0.1:{server.server_port}"\nrepo = "a/b"'
-        )
+        address = f"http://127.0.0.1:{server.server_port}"
+        if is_rewritten:  # A run finds the forge by the remote as it is written, wherever git goes for it.
+            repo.git("remote", "add", "origin", f"{address}/a/b.git")
+            repo.git("config", f"url.{repo.out}/.insteadOf", f"{address}/")
+        place = "" if is_rewritten else f'url = "{address}"\nrepo = "a/b"'
+        repo.agent(config=f'[forge]\nkind = "gitea"\n{place}')
         found = problems(repo)
     assert len(found) == expected
     assert all("write access" in one for one in found)

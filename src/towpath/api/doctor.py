@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from towpath import agents, forges
+from towpath import agents
 from towpath.api.access import Access
 from towpath.api.diagnosis import Checkup, Diagnosis, Grade, problem
 from towpath.api.hosts import examine_hosts
@@ -26,6 +26,7 @@ from towpath.git.worktree import home
 from towpath.runners.python_path import Probe
 from towpath.settings import config_files
 from towpath.supervisor import channel
+from towpath.supervisor.connection import Connection
 
 _VERSION_WITHIN = 60.0
 _LITTLE_SPACE = 1024**3
@@ -225,9 +226,7 @@ def _uses_forge(plan: PlanRecord) -> bool:
 
 
 def _forge(repository: Repository, settings: Forge) -> Iterator[Diagnosis]:
-    remote = repository.git.ask("remote", "get-url", settings.remote)
-    url = None if remote.code else os.fsdecode(remote.out).strip()
-    with closing(forges.connect(settings, url, os.environ)) as forge:
+    with closing(Connection(repository, lambda: settings).forge) as forge:
         found, where = forge.repository(), forge.address.url
     if found.can_push:
         yield Diagnosis(
