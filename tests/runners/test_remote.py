@@ -44,6 +44,14 @@ def test_a_ref_is_never_reset_by_a_second_offer_and_never_comes_back_once_withdr
         Exchange(exchange.git, str(repo.folder / "empty"), exchange.ref).offer("HEAD")
 
 
+def test_a_remote_that_hangs_is_out_of_reach(repo, monkeypatch):
+    repo.enter(monkeypatch).script("git-remote-hung", "exec sleep 60")
+    monkeypatch.setattr("towpath.git.command.DEADLINE", 0.1)
+
+    with pytest.raises(RemoteError, match="does not answer"):
+        Exchange(Git(repo.root), "hung::app", "refs/towpath/jobs/one").tip()
+
+
 def test_a_command_s_files_are_sent_with_their_committed_neighbours_and_no_secret(repo, monkeypatch):
     repo.enter(monkeypatch).commit(
         {".gitignore": "key\n", "t/lib/a.sh": "a", "t/run.sh": "old", "src/b": "b"}

@@ -67,7 +67,10 @@ class Exchange:
         return self._ask("push", *_QUIETLY, lease, "--", self.url, f"{commit}:{self.ref}")
 
     def _ask(self, *args: str) -> Answer:
-        return self.git.ask(*(word for setting in _SETTINGS for word in ("-c", setting)), *args)
+        try:
+            return self.git.ask(*(word for setting in _SETTINGS for word in ("-c", setting)), *args)
+        except GitError as error:  # A remote that hangs until git's deadline is out of reach too.
+            raise RemoteError(f"the git remote does not answer: {error}") from None
 
 
 def _failure(verb: str, answer: Answer) -> RemoteError:
