@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from towpath import PlanError, UsageError
+from towpath.git.remote import Remote
+from towpath.git.repository import Repository
 
 
 def test_every_command_names_a_damaged_store_and_the_way_back_works(repo):
@@ -103,3 +105,15 @@ def test_text_that_no_process_could_be_given_is_refused_with_the_plan(repo, monk
 
     with pytest.raises(PlanError):
         repo.enter(monkeypatch).project.add("p.json")
+
+
+def test_the_state_is_private_if_a_plan_from_outside_the_checkout_comes_first(repo):
+    repo.agent()
+    repo.towpath("add", repo.plan("a"), umask=0o022)
+    assert (repo.root / ".git/towpath").stat().st_mode & 0o777 == 0o700
+
+
+def test_the_state_is_private_if_a_fetch_comes_first(repo, monkeypatch):
+    repo.enter(monkeypatch).git("remote", "add", "origin", str(repo.root))
+    Remote(Repository(repo.root), "origin", lambda _: {}).fetch("main")
+    assert (repo.root / ".git/towpath").stat().st_mode & 0o777 == 0o700

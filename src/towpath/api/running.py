@@ -94,7 +94,7 @@ def warm_up() -> None:
 def detach(access: Access, charge: Charge) -> Outcome:
     """Go on in a process of its own, and return once that supervises or has ended."""
     log = access.repository.state_dir / "supervisor.log"
-    log.parent.mkdir(mode=0o700, exist_ok=True)
+    access.repository.make_state_dir()
     with log.open("ab") as output:
         child = subprocess.Popen(
             charge.argv(access),

@@ -205,6 +205,7 @@ def _save_files(access: Access, draft: _Draft) -> Submission:
     name, source = submission.plan.name, submission.source
     if draft.file and draft.file.is_file() and source.path == source.origin:
         copy = repository.saved_plan(name, draft.file.resolve().name)
+        repository.make_state_dir()
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(draft.file, copy)
     files = forking.save_files(repository, name, list(source.saved))

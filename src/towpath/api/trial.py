@@ -23,7 +23,7 @@ _SHOWN_OUTPUT = 2000
 def try_out(
     repository: Repository, config: Config, editable: Editable, tell: Callable[[Diagnosis], None]
 ) -> None:
-    repository.state_dir.mkdir(mode=0o700, exist_ok=True)
+    repository.make_state_dir()
     run_to_end(_try_out(Host(repository, lambda: config, editable), tell))
 
 

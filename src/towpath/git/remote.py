@@ -46,6 +46,7 @@ class Remote:
     def fetch(self, branch: str) -> str:
         """The branch's tip. Callers that wait here together share one fetch that began after they asked."""
         asked = time.monotonic()
+        self._repository.make_state_dir()
         with self._fetching:
             began, tip = self._fetched.get(branch, (0.0, ""))
             if began <= asked:

@@ -42,6 +42,10 @@ class Repository:
         self.worktree_list = threading.Lock()
         """Git reads its list of worktrees unlocked, so nothing may add to it meanwhile."""
 
+    def make_state_dir(self) -> None:
+        """Before anything is put there. It holds prompts and output, so it is the user's alone."""
+        self.state_dir.mkdir(mode=0o700, exist_ok=True)
+
     def lock_file(self, name: str) -> Path:
         return self.state_dir / "locks" / name
 

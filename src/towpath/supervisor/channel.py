@@ -55,7 +55,7 @@ def make_socket_folder(repository: Repository) -> None:
 
 @contextmanager
 def try_lock(repository: Repository) -> Iterator[bool]:
-    repository.state_dir.mkdir(mode=0o700, exist_ok=True)
+    repository.make_state_dir()
     with (repository.state_dir / "lock").open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
