@@ -103,6 +103,19 @@ def test_an_escape_sequence_hides_no_part_of_a_check(ui):
     assert "touch hidden" in ui.get("/task", id="a").text
 
 
+def test_tasks_with_one_remedy_share_an_entry_only_if_they_lack_the_same(ui):
+    ui.repo.agent()
+    inputs = {"a": "one.csv", "b": "one.csv", "c": "two.csv"}
+    ui.repo.towpath(
+        "run", ui.repo.plan(*({"id": id, "inputs": [path]} for id, path in inputs.items())), code=4
+    )
+
+    page = ui.get().text
+    needs = page.partition('id="needs"')[2].partition("</section>")[0]
+    assert "<title>(3) " in page
+    assert (needs.count("<li "), needs.count("one.csv"), needs.count("two.csv")) == (2, 1, 1)
+
+
 def test_a_damaged_store_is_named_with_the_way_back(ui):
     (ui.repo.root / ".git/towpath").mkdir(exist_ok=True)
     (ui.repo.root / ".git/towpath/state.db").write_text("not a database" * 100)

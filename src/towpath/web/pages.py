@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from towpath import Project, UsageError
+from towpath.api.needs import needs_of
 from towpath.api.views import PlanSummary, TaskView
 from towpath.prose.phrases import last_part
 from towpath.web import chart, diagram
@@ -49,7 +50,7 @@ def overview(project: Project, query: Mapping[str, str]) -> dict[str, Any]:
         "finished": {plan.name for plan in plans if _is_finished(plan)},
         "held": {plan.name for plan in plans if plan.held},
         "diagrams": drawn,
-        "needs": _needs(status.tasks),
+        "needs": needs_of(task for task in status.tasks if task.needs_person),
         "at_work": [task for task in status.tasks if task.status in _AT_WORK and not task.needs_person],
         "chart": chart.draw(project.timeline()),
         "stats": project.stats("agent"),
@@ -80,15 +81,6 @@ def task(project: Project, query: Mapping[str, str]) -> dict[str, Any]:
 
 def _is_finished(plan: PlanSummary) -> bool:
     return all(status in ("done", "skipped", "cancelled") for status, count in plan.counts.items() if count)
-
-
-def _needs(tasks: Sequence[TaskView]) -> list[list[TaskView]]:
-    """Tasks that the same command frees share an entry."""
-    alike: dict[tuple[str | None, str | None], list[TaskView]] = {}
-    for one in tasks:
-        if one.needs_person:
-            alike.setdefault((one.reason, one.remedy), []).append(one)
-    return list(alike.values())
 
 
 def _listing(tasks: Sequence[TaskView], status: str, search: str, page: int) -> Listing:
