@@ -4,19 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from towpath.core import (
-    attempts,
-    comments,
-    failure,
-    gathering,
-    outcomes,
-    polling,
-    proposing,
-    slots,
-    train,
-    worktrees,
-)
-from towpath.core.effects import Broke, Comment, Owner, Pending, RunAttempt, Save, Stack
+from towpath.core import attempts, failure, outcomes, owners, slots
+from towpath.core.effects import Broke, Pending, RunAttempt, Save
 from towpath.core.events import Crashed
 from towpath.core.failure import Step
 from towpath.core.slots import Slot
@@ -38,23 +27,10 @@ def contain(state: State, crash: Crashed) -> None:
     # It may have been news of progress that raised, and then its job still runs.
     state.output.stops.append(pending.id)
     state.pending.drop(pending.id)
-    match pending.owner, pending.effect:
-        case Owner.SLOT, _ if slot := state.slots.get(pending.name):
-            _on_slot(state, slot, pending, detail)
-        case Owner.LANE, _:
-            train.on_result(state, pending.name, pending.id, Broke(error=detail))
-        case Owner.BATCH, Stack() as effect:
-            gathering.on_result(state, pending, effect, Broke(error=detail))
-        case Owner.PULL, _:
-            proposing.on_result(state, pending.name, pending.id, pending.effect, Broke(error=detail))
-        case Owner.FORGE, Comment() as comment:
-            comments.on_result(state, comment, Broke(error=detail))
-        case Owner.FORGE, _:
-            polling.on_result(state, Broke(error=detail))
-        case Owner.POOL, _:
-            worktrees.on_result(state, pending.name, Broke(error=detail))
-        case _:
-            pass
+    if slot := owners.slot_of(state, pending):
+        _on_slot(state, slot, pending, detail)
+    else:
+        owners.deliver(state, pending, Broke(error=detail))
 
 
 def _on_slot(state: State, slot: Slot, pending: Pending, detail: str) -> None:

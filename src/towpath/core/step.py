@@ -13,31 +13,22 @@ from towpath.core import (
     errands,
     failure,
     fleet,
-    gathering,
     hosts,
     lanes,
     link,
-    outcomes,
+    owners,
     polling,
-    proposing,
     stalls,
     submit,
-    train,
     worktrees,
 )
 from towpath.core import events as e
 from towpath.core.effects import (
     Broke,
-    Comment,
     Contact,
-    Look,
     Observed,
-    Owner,
     Pending,
-    Result,
-    Seen,
     Spawned,
-    Stack,
 )
 from towpath.core.state import Output, State
 from towpath.core.status import Reason
@@ -125,33 +116,15 @@ def _hear(state: State, event: e.Heard) -> None:
         hosts.on_contact(state, pending, news)
     else:
         state.pending.drop(pending.id)
-        _deliver(state, pending, news)
+        if isinstance(news, Broke):
+            _journal_failure(state, pending, news)
+        owners.deliver(state, pending, news)
 
 
-def _deliver(state: State, pending: Pending, result: Result) -> None:
-    slot = state.slots.get(pending.name) if pending.owner is Owner.SLOT else None
-    if isinstance(result, Broke):
-        task, kind = slot.tasks[0] if slot else None, type(pending.effect).__name__.lower()
-        state.journal("git-failed" if result.git else "effect-failed", task, effect=kind, detail=result.error)
-    match pending.owner, pending.effect:
-        case Owner.SLOT, Look() if slot:
-            stalls.on_look(state, slot, pending.id, result if isinstance(result, Seen) else None)
-        case Owner.SLOT, _ if slot and slot.effect == pending.id:
-            outcomes.on_result(state, slot, pending.id, pending.effect, result)
-        case Owner.LANE, _:
-            train.on_result(state, pending.name, pending.id, result)
-        case Owner.BATCH, Stack() as effect:
-            gathering.on_result(state, pending, effect, result)
-        case Owner.PULL, _:
-            proposing.on_result(state, pending.name, pending.id, pending.effect, result)
-        case Owner.FORGE, Comment() as comment:
-            comments.on_result(state, comment, result)
-        case Owner.FORGE, _:
-            polling.on_result(state, result)
-        case Owner.POOL, _:
-            worktrees.on_result(state, pending.name, result)
-        case _:
-            pass
+def _journal_failure(state: State, pending: Pending, broke: Broke) -> None:
+    slot = owners.slot_of(state, pending)
+    task, kind = slot.tasks[0] if slot else None, type(pending.effect).__name__.lower()
+    state.journal("git-failed" if broke.git else "effect-failed", task, effect=kind, detail=broke.error)
 
 
 def _ring(state: State, alarm: Alarm, name: str) -> None:
