@@ -15,6 +15,7 @@ from towpath.core import submit
 from towpath.core.config import Config
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.plan import MAX_PLAN_BYTES, Plan
+from towpath.files import write_whole
 
 _SUFFIXES = (".md", ".markdown", ".json", ".jsonl", ".toml")
 _SETTLED = 0.5
@@ -61,9 +62,7 @@ class Inbox:
         ledger = self._access.repository.state_dir / "inbox.json"
         taken = _read_ledger(ledger)
         if taken.get(file.name) != digest and self._submit(file, config):
-            draft = ledger.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(taken | {file.name: digest}))
-            draft.replace(ledger)
+            write_whole(ledger, msgspec.json.encode(taken | {file.name: digest}))
         self._stamps[file] = stamp
 
     def _submit(self, file: Path, config: Config) -> bool:

@@ -14,6 +14,7 @@ from towpath.api.watching import PlanProgress, Watcher
 from towpath.core import wording
 from towpath.core.config import Notify
 from towpath.core.status import Reason, Status
+from towpath.files import write_whole
 from towpath.store.store import Event, Store
 
 _LOOK_GAP = 0.25
@@ -109,7 +110,7 @@ class _Notifier:
         return told if told.store == store_id else _Told(store_id, self._began)
 
     def _remember(self, told: _Told) -> None:
-        self._file.write_bytes(msgspec.json.encode(told))
+        write_whole(self._file, msgspec.json.encode(told))
 
     def _of_need(self, need: Need) -> Notification:
         detail = f": {need.detail[: _LONGEST_TEXT // 2]}" if need.detail else ""

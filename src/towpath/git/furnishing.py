@@ -18,6 +18,7 @@ from towpath.core import config
 from towpath.core.changes import Layer
 from towpath.core.effects import Prepared
 from towpath.core.paths import covers, matcher
+from towpath.files import write_whole
 from towpath.git import index, trees
 from towpath.git.command import Git, join_fields, printable, split_fields
 from towpath.git.trees import ABSENT, GITLINK, Difference, Entry
@@ -54,9 +55,7 @@ def read(worktree: Worktree) -> Furnishing:
 
 
 def write(worktree: Worktree, furnishing: Furnishing) -> None:
-    draft = worktree.notes_file.with_suffix(".new")
-    draft.write_bytes(msgspec.json.encode(furnishing))
-    draft.replace(worktree.notes_file)
+    write_whole(worktree.notes_file, msgspec.json.encode(furnishing))
 
 
 def furnish(

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from towpath.files import write_whole
 from towpath.git.command import printable
 from towpath.git.repository import Repository
 
@@ -95,6 +96,4 @@ def _read(repository: Repository) -> _Notes:
 
 
 def _write(repository: Repository, notes: _Notes) -> None:
-    draft = _file(repository).with_suffix(".draft")
-    draft.write_bytes(msgspec.json.encode(notes))
-    draft.replace(_file(repository))
+    write_whole(_file(repository), msgspec.json.encode(notes))

@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from towpath.files import write_whole
 from towpath.runners import processes
 
 MAX_OUTPUT_BYTES = 1024**3
@@ -207,9 +208,7 @@ class Job:
         return Halt(path.read_text()) if path.exists() else None
 
     def _write(self, name: str, content: bytes) -> None:
-        draft = self.folder / f"{name}.new"
-        draft.write_bytes(content)
-        draft.replace(self.folder / name)
+        write_whole(self.folder / name, content)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from towpath.core.effects import Result
+from towpath.files import write_whole
 from towpath.runners.job import Job
 
 
@@ -37,9 +38,7 @@ class Mirror:
     def write(self, note: Note) -> None:
         self._file.parent.mkdir(parents=True, exist_ok=True)
         self.streams[0].touch()
-        draft = self._file.with_suffix(".new")
-        draft.write_bytes(msgspec.json.encode(note))
-        draft.replace(self._file)
+        write_whole(self._file, msgspec.json.encode(note))
 
     def may_grow(self) -> bool:
         note = self.read()

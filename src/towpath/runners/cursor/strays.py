@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from towpath.files import write_whole
 from towpath.runners.cursor.api import CREATE_WITHIN, Api, Pace
 from towpath.runners.endings import Unreachable
 from towpath.runners.host import CURSOR_KEY
@@ -33,9 +34,8 @@ class Strays:
     def add(self, agent: str, service: str, run: str | None) -> None:
         """Its attempt says what has gone wrong."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / f"{agent}.new"
-        draft.write_bytes(msgspec.json.encode(_Stray(service, run, time.time() + CREATE_WITHIN)))
-        draft.replace(draft.with_suffix(".json"))
+        stray = _Stray(service, run, time.time() + CREATE_WITHIN)
+        write_whole(self._folder / f"{agent}.json", msgspec.json.encode(stray))
         self.chase(None)
 
     def chase(self, warn: Callable[[str], None] | None) -> None:

@@ -15,6 +15,7 @@ from towpath.core.effects import Progress, Result, RunAttempt
 from towpath.core.report import NoReport
 from towpath.core.transcript import Failure, FailureKind
 from towpath.core.worktrees import Use
+from towpath.files import write_whole
 from towpath.git import snapshot, trees
 from towpath.git.command import GitError, printable
 from towpath.git.exchange import Exchange, RemoteError
@@ -285,9 +286,7 @@ def _is_clean(result: Result) -> bool:
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{time.monotonic_ns()}")
-    draft.write_bytes(content)
-    draft.replace(path)
+    write_whole(path, content)
 
 
 async def _within(event: asyncio.Event, seconds: float) -> bool:
