@@ -13,11 +13,11 @@ from towpath.core import targets
 from towpath.core.events import Collect
 from towpath.core.state import State
 from towpath.core.status import Status
+from towpath.git.snapshot import SAVED
 from towpath.git.worktree import Worktree
 from towpath.runners.host import find_job
 from towpath.store.store import Event
 
-_SAVED = "refs/towpath/saved/"
 _REMOVAL_GAP = 0.05
 
 
@@ -80,13 +80,13 @@ def _held(access: Access, state: State) -> set[str]:
 
 def _spent_refs(access: Access, state: State, of_landed: set[str], held: set[str]) -> list[str]:
     """A snapshot that found nothing new is not journaled. Its ref goes if it only repeats one that goes."""
-    listing = access.repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", _SAVED)
+    listing = access.repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", SAVED)
     commits = dict(map(str.split, listing.splitlines()))
     journaled = {event.data["ref"] for event in access.events(type="saved")}
     spent = held | {commits[ref] for ref in of_landed & commits.keys()}
 
     def repeats(ref: str) -> bool:
-        return ref.startswith(f"{_SAVED}{state.store_id}-") and ref not in journaled and commits[ref] in spent
+        return ref.startswith(f"{SAVED}{state.store_id}-") and ref not in journaled and commits[ref] in spent
 
     return sorted(ref for ref in commits if ref in of_landed or repeats(ref))
 

@@ -92,7 +92,7 @@ def _attempts_halted(state: State) -> Refusal | None:
     control = state.control
     if control.paused:
         return Refusal(Reason.PAUSED, "towpath is paused", by=EVERYONE)
-    if control.until is not None and state.now.wall >= control.until:
+    if control.until is not None and state.is_past_until:
         return Refusal(Reason.UNTIL, f"nothing starts after {wording.clock(control.until)}", by=EVERYONE)
     return None
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from towpath.core import budget, failure, holds, lanes, routing, slots
-from towpath.core.config import Agent
+from towpath.core.config import CONFIG_FILE, Agent
 from towpath.core.effects import Exited, RunAttempt, Spawned
 from towpath.core.plan import Tier
 from towpath.core.slots import Slot
@@ -270,7 +270,7 @@ def _brief(state: State, slot: Slot, role: Role) -> Brief:
         context="\n\n".join(filter(None, contexts)),
         checks=state.config.verify.check,
         suite=lanes.gate_of(state, lead.plan).suite,
-        protected=("towpath.toml", *state.config.verify.protect),
+        protected=(CONFIG_FILE, *state.config.verify.protect),
         resumed=role is not Role.REVIEW and bool(change.layers),
         in_batch=batch is not None,
         setback=None if role is Role.REVIEW else effort.setback,

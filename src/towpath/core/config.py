@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from towpath.core.plan import Tier
 from towpath.core.transcript import Phase, Role
 
+CONFIG_FILE = "towpath.toml"
 MAX_SLOTS = 512
 LABEL = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 ADDRESS = r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}"

@@ -24,8 +24,6 @@ from towpath.core.tasks import Errand, ErrandKind, PlanRecord, Task
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-_AT_WORK = (Status.RUNNING, Status.VERIFYING, Status.LANDING)
-
 
 def merge(state: State, command: MergePlan) -> Reply:
     plan = lookup.find_plan(state, command.plan)
@@ -109,7 +107,7 @@ def _see_through(state: State, task: Task, message: str = "") -> Reply:
 def _check_idle(state: State, task: Task) -> None:
     if task.status.satisfies:
         raise UsageError(f"{task.key} is already {task.status}.")
-    if task.status in _AT_WORK:
+    if task.status.is_at_work:
         raise UsageError(
             f"{task.key} is {task.status}.\n  Fix: wait for it, or first: towpath cancel {task.key}"
         )

@@ -75,8 +75,11 @@ def is_held_back(state: State, job: str) -> bool:
     if pending is None or not isinstance(pending.effect, RunAttempt):
         return False
     hold = state.health[state.attempts[pending.name].agent].hold
-    too_late = control.until is not None and state.now.wall >= control.until
-    return control.paused or too_late or bool(hold and hold.reason not in holds.AWAY and hold.probe != job)
+    return (
+        control.paused
+        or state.is_past_until
+        or bool(hold and hold.reason not in holds.AWAY and hold.probe != job)
+    )
 
 
 def _probing(state: State, slot: Slot) -> str | None:

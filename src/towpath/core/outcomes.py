@@ -163,11 +163,10 @@ def _may_still_launch(state: State, slot: Slot) -> bool:
     """A pause or a hold may have come while the worktree was prepared."""
     attempt, control = state.attempts[slot.id], state.control
     hold = state.health[attempt.agent].hold
-    too_late = control.until is not None and state.now.wall >= control.until
     return (
         control.mode.goes_on
         and not control.paused
-        and not too_late
+        and not state.is_past_until
         and (hold is None or hold.probe == attempt.id)
     )
 

@@ -156,6 +156,10 @@ class State:
     def free_slots(self) -> int:
         return max(0, self.total_slots - len(self.slots))
 
+    @property
+    def is_past_until(self) -> bool:
+        return self.control.until is not None and self.now.wall >= self.control.until
+
     def target_of(self, task: Task) -> str:
         return self.plans[task.plan].target
 

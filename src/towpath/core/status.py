@@ -24,6 +24,10 @@ class Status(StrEnum):
         return self in (Status.DONE, Status.SKIPPED)
 
     @property
+    def is_at_work(self) -> bool:
+        return self in (Status.RUNNING, Status.VERIFYING, Status.LANDING)
+
+    @property
     def gave_up(self) -> bool:
         return self in (Status.FAILED, Status.CANCELLED)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from towpath.core import failure, holds, hosts, lanes, slots, wording
+from towpath.core.config import CONFIG_FILE
 from towpath.core.effects import Checked, RunCheck, Saved, Verdict
 from towpath.core.failure import Step
 from towpath.core.paths import covers, matcher, programs
@@ -18,7 +19,6 @@ from towpath.core.transcript import Setback, Trouble
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-CONFIG_FILE = "towpath.toml"
 _EVERYTHING = "."
 
 

@@ -19,13 +19,11 @@ from towpath.core.tasks import BatchBy, Options, Task, group_node
 if TYPE_CHECKING:
     from towpath.core.state import State
 
-AT_WORK = (Status.RUNNING, Status.VERIFYING, Status.LANDING)
-
 
 def is_left_alone(state: State, task: Task) -> bool:
     if task.key not in state.tasks:
         return False
-    at_work = task.status in AT_WORK or task.key in state.slot_of or lanes.is_being_landed(state, task)
+    at_work = task.status.is_at_work or task.key in state.slot_of or lanes.is_being_landed(state, task)
     return at_work or bool(task.pull) or task.status is Status.DONE or state.changes[task.key].stacked
 
 

@@ -17,6 +17,7 @@ from towpath.git.command import TOWPATH_EMAIL, Git, GitError, join_fields, print
 from towpath.git.trees import ABSENT, GITLINK, Difference
 from towpath.git.worktree import Worktree, submodules
 
+SAVED = "refs/towpath/saved/"
 MAX_CHANGE_BYTES = 100 * 1024 * 1024
 _MOST_COMMITS = 1000
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -30,7 +31,7 @@ class _Commit(Struct, frozen=True):
 
 
 def save(worktree: Worktree, effect: Save, name: str) -> Saved | WorktreeLost:
-    ref = f"refs/towpath/saved/{name}"
+    ref = SAVED + name
     if not worktree.path.is_dir():
         _keep_commits(worktree, ref)
         return WorktreeLost()

@@ -16,6 +16,7 @@ from towpath.git import furnishing
 from towpath.git.command import GitError
 from towpath.git.exchange import Exchange, RemoteError
 from towpath.git.furnishing import Furnishing
+from towpath.git.snapshot import SAVED
 from towpath.git.worktree import Worktree
 from towpath.runners import endings
 from towpath.runners.endings import Refused
@@ -93,7 +94,7 @@ class RemoteRunner(ABC):
 
     async def _bring_back(self, job: RemoteJob) -> bool:
         """Make the worktree hold whatever was pushed last, and say whether the remote's copy may go."""
-        exchange, into = job.exchange, f"refs/towpath/saved/{job.id}"
+        exchange, into = job.exchange, SAVED + job.id
         try:
             tip = await job.patiently(lambda: asyncio.to_thread(exchange.fetch, into), until_stopped=True)
         except RemoteError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from towpath.core.config import Config
+from towpath.core.config import CONFIG_FILE, Config
 from towpath.core.errors import ConfigError
 from towpath.settings.agents import check_named_agents
 from towpath.settings.hosts import check_runners, with_verify_label
@@ -17,7 +17,7 @@ _MAX_BYTES = 4 * 1024 * 1024
 
 def config_files(root: Path, file: Path | None = None) -> list[Path]:
     """The files that settings come from, whether or not they exist. The later one wins."""
-    return [user_config_path("towpath") / "config.toml", file or root / "towpath.toml"]
+    return [user_config_path("towpath") / "config.toml", file or root / CONFIG_FILE]
 
 
 def load_config(root: Path, file: Path | None = None) -> Config:

@@ -12,6 +12,7 @@ from towpath import agents
 from towpath.agents.cursor import ENDED, USED
 from towpath.agents.lenient import Json
 from towpath.core.effects import Exited, Result, RunAttempt, Seen
+from towpath.git.snapshot import SAVED
 from towpath.runners.cursor.api import Api, Rejected
 from towpath.runners.endings import Unreachable
 from towpath.runners.job import MAX_OUTPUT_BYTES
@@ -104,7 +105,7 @@ class Follower:
         ours = self._job.exchange
         pushed = [f"refs/heads/{name}" for each in run["git"]["branches"] if (name := each["branch"].text)]
         if pushed and ours.ref not in pushed and re.fullmatch(r"[\w./-]+", pushed[-1]):
-            tip = replace(ours, ref=pushed[-1]).fetch(f"refs/towpath/saved/{self._job.id}")
+            tip = replace(ours, ref=pushed[-1]).fetch(SAVED + self._job.id)
             if tip:
                 ours.advance(tip, self._job.note.sent or "")
 

@@ -243,7 +243,7 @@ class Assignment:
             commit = trees.carrier(git, tree, head)
         if not self._exchange.advance(commit, self._tip):
             # Its attempt was given up. Nobody will ask for this, but a person may want it.
-            self._exchange.git.run("update-ref", f"refs/towpath/saved/{self._job.id}", commit)
+            self._exchange.git.run("update-ref", snapshot.SAVED + self._job.id, commit)
         self._tip, self._pushed = commit, (head, tree)
 
     async def _patiently(self, call: Callable[[], T], waits: bool, *, for_ever: bool = False) -> T:
