@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from towpath.agents.speech import MARKER
+from towpath.core import wording
 from towpath.core.errors import ConfigError
 from towpath.core.plan import Input, TaskSpec
-from towpath.core.transcript import EVIDENCE_BYTES, Brief, Role, Setback, Trouble
+from towpath.core.transcript import Brief, Role, Setback, Trouble
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -25,8 +26,7 @@ _FIX = "correct the template, or remove it from [prompts]"
 def render_prompt(brief: Brief, templates: Mapping[Role, str]) -> str:
     """The prompt for an attempt. `templates` has the path of each template that the user replaces."""
     if brief.setback is not None:
-        tail = brief.setback.evidence.encode(errors="replace")[-EVIDENCE_BYTES:].decode(errors="ignore")
-        brief = replace(brief, setback=replace(brief.setback, evidence=tail))
+        brief = replace(brief, setback=replace(brief.setback, evidence=wording.tail(brief.setback.evidence)))
     variables = {**asdict(brief), "task": brief.tasks[0] if brief.tasks else None}
     if brief.role in templates:
         text = _render_users(templates[brief.role], variables)

@@ -71,6 +71,10 @@ class Access:
         with self.store() as store:
             yield from store.events(after=after, task=task, type=type) if store else ()
 
+    def events_of(self, *types: str) -> list[Event]:
+        """Those of several types, in the journal's order."""
+        return sorted((event for type in types for event in self.events(type=type)), key=lambda e: e.seq)
+
     def last_seq(self) -> int:
         with self.store() as store:
             return store.last_seq() if store else 0

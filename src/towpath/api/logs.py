@@ -66,10 +66,9 @@ def _failed_base_run(access: Access, target: str, reason: Reason | None) -> Even
     """The run that blocks a task through no fault of its own, if there is one."""
     if reason not in (Reason.BASE_RED, Reason.GATE_INCONCLUSIVE, Reason.SETUP_FAILED):
         return None
-    runs = (*access.events(type="suite"), *access.events(type="setup"))
+    runs = access.events_of("suite", "setup")
     on_base = [run for run in runs if run.data["target"] == target and not run.data["tasks"]]
-    latest = max(on_base, key=lambda run: run.seq, default=None)
-    return latest if latest and latest.data["verdict"] != "passed" else None
+    return on_base[-1] if on_base and on_base[-1].data["verdict"] != "passed" else None
 
 
 def _is_spawn(event: Event, key: str) -> bool:

@@ -114,11 +114,8 @@ def _sum(attempts: Sequence[AttemptUsage]) -> Sum:
 
 def _slot_time(access: Access) -> tuple[float, float]:
     """The seconds for which slots were held, and those for which they could have been."""
-    events = sorted(
-        (*access.events(type="started"), *access.events(type="slot-released")), key=lambda e: e.seq
-    )
     held = offered = since = slots = 0.0
-    for event in events:
+    for event in access.events_of("started", "slot-released"):
         if event.type == "started":
             slots = event.data["slots"]
         else:

@@ -57,7 +57,7 @@ def read_timeline(access: Access) -> Timeline:
     jobs: dict[str, list[Span]] = defaultdict(list)
     holdings: deque[Holding] = deque(maxlen=_MOST_HOLDINGS)
     suite_runs, released = [], 0
-    for event in _events(access, "exited", "check", "slot-released", *_SUITE_RUNS):
+    for event in access.events_of("exited", "check", "slot-released", *_SUITE_RUNS):
         task = str(event.task)
         if event.type == "slot-released":
             start = event.at - event.data["seconds"]
@@ -82,10 +82,6 @@ def read_timeline(access: Access) -> Timeline:
     for target, lane in state.lanes.rows.items():
         suite_runs += _running(access, state, lane.effect, "suite", target)
     return Timeline(holdings=[*holdings, *held], suite_runs=suite_runs, is_complete=is_complete)
-
-
-def _events(access: Access, *types: str) -> list[Event]:
-    return sorted((event for type in types for event in access.events(type=type)), key=lambda e: e.seq)
 
 
 def _ended(event: Event, subject: str) -> Span:

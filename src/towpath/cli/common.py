@@ -8,11 +8,7 @@ import click
 import msgspec
 
 import towpath
-from towpath.prose.phrases import CONTROLS
-from towpath.prose.phrases import counted as counted
-from towpath.prose.phrases import duration as duration
-from towpath.prose.phrases import one_line as one_line
-from towpath.prose.phrases import plain as plain
+from towpath.prose.phrases import CONTROLS, plain
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,7 +5,8 @@ import sys
 import click
 
 from towpath.cli import pages, story, usage
-from towpath.cli.common import complain, locating, plain, print_json, project, reading, reporting, say
+from towpath.cli.common import complain, locating, print_json, project, reading, reporting, say
+from towpath.prose.phrases import plain
 
 
 @click.command(epilog="Example: towpath plan specs/001-login/tasks.md")

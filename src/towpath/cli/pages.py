@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from towpath.api.needs import needs_of
 from towpath.cli import story
-from towpath.cli.common import counted, duration, one_line, table
+from towpath.cli.common import table
+from towpath.prose.phrases import counted, duration, one_line
 
 if TYPE_CHECKING:
     from towpath.api.plans import PlanDescription, PlannedTask

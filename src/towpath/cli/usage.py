@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 from typing import TYPE_CHECKING
 
-from towpath.cli.common import counted, duration, one_line, table
+from towpath.cli.common import table
+from towpath.prose.phrases import counted, duration, one_line
 
 if TYPE_CHECKING:
     from towpath.api.stats import Stats, Sum

@@ -61,7 +61,7 @@ def read(reading: Reading) -> list[Draft]:
 
 
 def _entry(node: Node) -> dict[str, Any]:
-    entry = {key: _KEYS[key](value) for key, value in node.table(_KEYS).items() if value.value is not None}
+    entry = node.fields(_KEYS)
     if "issue" not in entry:
         raise node.error(f"{node.name} has no `issue`", 'Give its number, such as "issue": 101.')
     if entry.get("mode") == "slot" and "batch" not in entry:

@@ -15,6 +15,7 @@ from towpath.core.effects import Result, RunAttempt, Spawned
 from towpath.core.errors import InputError
 from towpath.core.transcript import FailureKind
 from towpath.git import trees
+from towpath.git.remote import url_of
 from towpath.runners.cursor.api import Api, NotSent, Pace, Rejected
 from towpath.runners.cursor.following import Follower
 from towpath.runners.cursor.strays import Strays
@@ -43,8 +44,8 @@ class CursorRunner(RemoteRunner):
         self.strays = Strays(host.strays, self._pace)
 
     async def destination(self) -> Note:
-        settings, git = self.host.config.cursor, self.host.repository.git
-        remote = settings.remote or await asyncio.to_thread(git.maybe, "config", "remote.origin.url")
+        settings = self.host.config.cursor
+        remote = settings.remote or await asyncio.to_thread(url_of, self.host.repository, "origin")
         if not remote:
             raise Refused(
                 FailureKind.AUTH, "Cursor needs a remote to clone; add `origin`, or set cursor.remote"
