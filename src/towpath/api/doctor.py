@@ -44,7 +44,7 @@ class _Doctor:
         self._access, self._on_check = access, on_check
         self._config: Config | None = None
         self._plans: list[PlanRecord] = []
-        """The flags of the open plans."""
+        """Those that are open."""
 
     def examine(self, *, quick: bool) -> None:
         if not self._check("git", self._repository(), "install git 2.38 or later"):

@@ -43,9 +43,8 @@ def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
-        except (
-            BrokenPipeError
-        ):  # Its reader has seen enough. Python would try again at the exit, and fail loudly.
+        except BrokenPipeError:
+            # Its reader has seen enough. Python would try again at the exit, and fail loudly.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()  # Or Python walks every record once more on its way out.
     sys.exit(exit_code)

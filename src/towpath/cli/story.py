@@ -13,26 +13,10 @@ if TYPE_CHECKING:
 
 _NEWS = {
     *("spawned", "check", "review", "superseded", "transient", "stopping", "held", "released"),
-    *(
-        "suite",
-        "pr-opened",
-        "pr-updated",
-        "pr-rejected",
-        "pr-watched",
-        "pr-merged",
-        "unreachable",
-        "reachable",
-        "unposted",
-        "focused",
-        "blamed",
-        "flaky",
-        "evicted",
-        "dissolved",
-        "split",
-        "conflict",
-        "target-moved",
-        "landed",
-    ),
+    *("suite", "focused", "blamed", "flaky", "evicted", "dissolved", "split"),
+    *("conflict", "target-moved", "landed"),
+    *("pr-opened", "pr-updated", "pr-rejected", "pr-watched", "pr-merged"),
+    *("unreachable", "reachable", "unposted"),
     *("paused", "resumed", "stopped", "warning", "git-failed", "internal-error"),
 }
 

@@ -232,10 +232,10 @@ def _remedy(state: State, task: Task, reason: Reason) -> str | None:
         case Reason.AGENT_BLOCKED:
             return f"towpath retry {name} --note 'YOUR ANSWER'"
         case Reason.PR_REVIEW if (pull := pulls.of(state, task)) and pull.hands_off:
-            key = pulls.ended_member(state, pull) or task
-            if key.status.satisfies:
+            member = pulls.ended_member(state, pull) or task
+            if member.status.satisfies:
                 return f"merge or close #{task.pr} on the forge, then: towpath run"
-            return f"merge #{task.pr} on the forge, or hand it back: towpath retry {_name(state, key)}"
+            return f"merge #{task.pr} on the forge, or hand it back: towpath retry {_name(state, member)}"
         case Reason.PR_REVIEW:
             return f"see to #{task.pr} on the forge, then: towpath run"
         case Reason.LABEL if (task.detail or "").startswith(issues.UNREADABLE):

@@ -211,7 +211,7 @@ def _bind(
         if stranger := next((task for task in members if task.key not in tasks), None):
             problem = f"`lands_with` would take in {stranger.key}, which is in another plan"
             raise _refusal(submission, None, problem, "move that task into this plan, or remove `lands_with`")
-        _share_batch(state, submission, members)
+        _share_batch(submission, members)
         bonds |= {task.key: members[0].key for task in members}
     for task in tasks.values():
         if task.batch is not None and task.batch == task.bond and task.key not in bonds:
@@ -219,7 +219,7 @@ def _bind(
         task.bond = bonds.get(task.key)
 
 
-def _share_batch(state: State, submission: Submission, members: list[Task]) -> None:
+def _share_batch(submission: Submission, members: list[Task]) -> None:
     named = list(dict.fromkeys(task.batch for task in members if task.batch and task.batch != task.bond))
     stated = {task.spec.batch for task in members if task.spec.batch}
     if len(stated) > 1:

@@ -85,6 +85,7 @@ class Pulse(Struct, kw_only=True):
     """A heartbeat: all that is known of a job so far, since any one of them may be missed."""
 
     beat: int = 0
+    """Makes each differ from the last, which is how a live worker is told from a silent one."""
     spawned: Spawned | None = None
     transcript: Transcript = Transcript()
     seen: Seen | None = None
