@@ -8,7 +8,7 @@ from towpath.core.config import Agent, Config, RunnerKind
 from towpath.git.exchange import Exchange, RemoteError
 from towpath.git.repository import Repository
 from towpath.runners.endings import Refused, Unreachable
-from towpath.runners.host import CURSOR_KEY
+from towpath.runners.environment import CURSOR_KEY
 from towpath.runners.runner import INSTALL_EXTRA, NEEDS_EXTRA, has_temporal
 from towpath.runners.threads import run_to_end
 

@@ -20,7 +20,8 @@ from towpath.runners.cursor.api import Api, NotSent, Pace, Rejected
 from towpath.runners.cursor.following import Follower
 from towpath.runners.cursor.strays import Strays
 from towpath.runners.endings import Refused, Unreachable
-from towpath.runners.host import CURSOR_KEY, Host
+from towpath.runners.environment import CURSOR_KEY
+from towpath.runners.host import Host
 from towpath.runners.mirror import Note
 from towpath.runners.remote import RemoteRunner, leaves_work, staged
 from towpath.runners.remote_job import RemoteJob

@@ -12,7 +12,7 @@ from msgspec import Struct
 from towpath.files import write_whole
 from towpath.runners.cursor.api import CREATE_WITHIN, Api, Pace
 from towpath.runners.endings import Unreachable
-from towpath.runners.host import CURSOR_KEY
+from towpath.runners.environment import CURSOR_KEY
 
 _QUICKEST, _SLOWEST = 2.0, 60.0
 _LAST_WAIT = 5.0

@@ -24,7 +24,7 @@ from towpath.core import effects as fx
 from towpath.core.errors import TowpathError
 from towpath.git.worktree import home
 from towpath.runners.endings import Refused, Unreachable
-from towpath.runners.host import TEMPORAL_KEYS
+from towpath.runners.environment import TEMPORAL_KEYS
 from towpath.runners.ports import Ports
 from towpath.runners.temporal import server, wire
 from towpath.runners.temporal.assignment import Assignment, Record
