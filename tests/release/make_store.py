@@ -12,6 +12,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from tests.release import shapes
 from tests.support.forges import HostedGitHub
 from tests.support.scratch import WRITES_ITS_FILE, Scratch, until
 from towpath.store.schema import current_version
@@ -127,3 +128,4 @@ if __name__ == "__main__":
         sys.exit(f"{home} exists. Remove it only if no release has had that format.")
     keep(play_locally, home / "local")
     keep(play_on_a_forge, home / "forge")
+    shapes.pin()

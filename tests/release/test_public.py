@@ -28,6 +28,8 @@ RESULTS = {
     "graph": Node,
     "timeline": Timeline,
 }
+NOT_PINNED = ("result run.status.", "result approve.effects", "result approve.receipts")
+"""An outcome's status has its own lines, as a JSON document. The others are only for towpath's own use."""
 
 
 def command_facts(name, command):
@@ -98,8 +100,8 @@ def facts():
     for name, method in surface.methods().items():
         yield from function_facts(f"Project.{name}", method)
     for name, record in RESULTS.items():
-        # An outcome's status is the JSON document, which has its own lines.
-        yield from (fact for fact in record_facts("result", name, record) if " run.status." not in fact)
+        found = record_facts("result", name, record)
+        yield from (fact for fact in found if not fact.startswith(NOT_PINNED))
 
 
 def pinned():
