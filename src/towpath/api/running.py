@@ -146,9 +146,8 @@ def see_through(
         _taking_in(access, charge),
         closing(Couriers(access.repository.root)) as couriers,
     ):
-        ending = _supervise_or_follow(access, charge, editable, since, couriers, upgrades)
+        ending, state = _supervise_or_follow(access, charge, editable, since, couriers, upgrades)
 
-    state = access.state()
     if charge.plans is None and not command.only:
         watched += [
             event.data["plan"] for event in access.events(after=since, type="submitted")
@@ -206,7 +205,7 @@ def _taking_in(access: Access, charge: Charge) -> AbstractContextManager[None]:
 
 def _supervise_or_follow(
     access: Access, charge: Charge, editable: Editable, since: int, couriers: Couriers, upgrades: Upgrades
-) -> Ending:
+) -> tuple[Ending, State]:
     """If the supervisor that it follows ends too soon, it takes over."""
     repository, command, is_following = access.repository, charge.command, False
     source = loop.ConfigSource(config_files(repository.root, access.config_file), access.load_config)
@@ -218,11 +217,11 @@ def _supervise_or_follow(
             is_at_rest = channel.send(repository, AtRest(names)).at_rest
             is_following = True
             if command.once or (is_at_rest and not command.watch):
-                return Ending.AT_REST
+                return Ending.AT_REST, access.state()
             time.sleep(_FOLLOW_GAP)
         except NobodyThere:
             if is_following and any(access.events(after=since, type="stopped")):
-                return Ending.STOPPED
+                return Ending.STOPPED, access.state()
             with channel.try_lock(repository) as is_held:
                 if (
                     is_held
@@ -230,7 +229,7 @@ def _supervise_or_follow(
                     and not command.watch
                     and _was_seen_through(access.state(), names)
                 ):
-                    return Ending.AT_REST
+                    return Ending.AT_REST, access.state()
                 if is_held:
                     with reflog.watching(repository), notifying(access, couriers):
                         return loop.supervise(repository, source, command, editable, upgrades)

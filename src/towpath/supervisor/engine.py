@@ -8,7 +8,7 @@ from towpath.core import hosts
 from towpath.core.effects import Progress, Result, RunAttempt
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import AnyEvent, Command, Crashed, Heard, NotYet, Reply, Warn
-from towpath.core.state import Output
+from towpath.core.state import Output, State
 from towpath.core.step import step
 from towpath.git.repository import Repository
 from towpath.runners.host import Host
@@ -115,6 +115,12 @@ class Engine:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await let_strays_go(self._host)
+
+    def hand_over(self) -> State:
+        """Once it has let go. It is part of reference cycles, and would keep a large state alive for long."""
+        state, self.state = self.state, State(self.state.store_id, now())
+        self.state.configs = state.configs
+        return state
 
     def _act(self, output: Output) -> None:
         self.take_up([*(pending.id for pending in output.effects), *output.stops])

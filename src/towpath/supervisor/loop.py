@@ -20,6 +20,7 @@ from towpath.core.config import MAX_SLOTS, Config
 from towpath.core.errors import TowpathError, UsageError
 from towpath.core.events import Command, Configure, LookAgain, Reply, Run, Start, Stop, Tick, Warn
 from towpath.core.mode import Mode
+from towpath.core.state import State
 from towpath.core.version import VERSION
 from towpath.git.repository import Repository
 from towpath.runners.python_path import Editable
@@ -62,13 +63,14 @@ def apply_alone(repository: Repository, commands: Sequence[Command]) -> Reply:
             await engine.next_step()
         return reply
 
-    return _with_engine(repository, Editable(), work)
+    reply, _ = _with_engine(repository, Editable(), work)
+    return reply
 
 
 def supervise(
     repository: Repository, source: ConfigSource, run: Run, editable: Editable, upgrades: Upgrades
-) -> Ending:
-    """With the lock held."""
+) -> tuple[Ending, State]:
+    """With the lock held. The state is the one that it left in the store."""
     return _with_engine(
         repository, editable, lambda engine: _Supervisor(repository, engine, source, upgrades).serve(run)
     )
@@ -76,8 +78,8 @@ def supervise(
 
 def _with_engine(
     repository: Repository, editable: Editable, work: Callable[[Engine], Coroutine[Any, Any, T]]
-) -> T:
-    async def main(store: Store) -> T:
+) -> tuple[T, State]:
+    async def main(store: Store) -> tuple[T, Engine]:
         # Threads are made only as they are needed. With one for every effect, no git call waits for another.
         asyncio.get_running_loop().set_default_executor(thread_pool(4 * MAX_SLOTS))
         engine = Engine(repository, store, editable)
@@ -87,11 +89,12 @@ def _with_engine(
             await engine.let_go()
         if engine.failure:
             raise engine.failure
-        return outcome
+        return outcome, engine
 
-    def run() -> T:
+    def run() -> tuple[T, State]:
         with Store(repository.state_dir, writer=True) as store:
-            return asyncio.run(main(store))
+            outcome, engine = asyncio.run(main(store))
+        return outcome, engine.hand_over()
 
     return outside_event_loop(run)
 
