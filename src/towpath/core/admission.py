@@ -53,7 +53,7 @@ def barred(state: State, task: Task) -> Refusal | None:
     if obstacle := state.efforts[task.key].obstacle:
         return obstacle
     if state.plans[task.plan].held:
-        return Refusal(Reason.APPROVAL, f"the plan {task.plan} was submitted with --hold")
+        return Refusal(Reason.APPROVAL, f"the plan {task.plan} is held until it is approved")
     if task.spec.approval and not task.approved:
         return Refusal(Reason.APPROVAL, "it waits for approval")
     role = readiness.next_step(state, task).role
