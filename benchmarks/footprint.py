@@ -1,7 +1,9 @@
 """The supervisor's memory, and its share of a core while it only waits."""
 
+import re
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
@@ -29,12 +31,20 @@ def figures() -> Iterator[Figure]:
 
 
 def _memory(tasks: int) -> float:
-    """Resident, in the process that submitted the plan, once a hundred tasks have landed."""
+    """The peak of a process that submits the plan, lands a hundred tasks and is stopped."""
     with scratch() as bench:
         bench.configure(WRITES_ITS_FILE)
         with bench.supervising(bench.plan(independent(tasks)), f"--slots={SLOTS}") as supervisor:
             bench.await_events("landed", 100)
-            return supervisor.memory_info().rss / _MEGABYTE
+            supervisor.terminate()
+            return max(_peaks(supervisor.pid)) / _MEGABYTE
+
+
+def _peaks(pid: int) -> Iterator[int]:
+    """Linux's record of a child's largest resident size, until it exits."""
+    while found := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
+        yield int(found[1]) * 1024
+        time.sleep(0.005)
 
 
 def _share(supervisor: psutil.Process) -> float:

@@ -17,6 +17,9 @@ from towpath.runners.job import MAX_OUTPUT_BYTES
 _TOO_MANY = range(MAX_TASKS + 1)
 _BY_TASKS, _BY_SIZE = f"limit of {MAX_TASKS:,} tasks", f"limit of {MAX_PLAN_BYTES >> 20} MB"
 _ROOM = MAX_PLAN_BYTES - 100
+_BAD_INPUT = 2
+_QUICK = 15.0
+"""Seconds for a refusal. Taking the largest plan that is allowed needs several times as long."""
 
 _PLANS: dict[str, tuple[str, Callable[[], str], str]] = {
     "a plan a byte too large": ("md", lambda: "x" * (MAX_PLAN_BYTES + 1), _BY_SIZE),
@@ -44,27 +47,36 @@ def run(size: int) -> Iterator[Finding]:
         with scratch() as repo:
             path = repo.folder / f"plan.{suffix}"
             path.write_text(text())
-            yield _try(repo, size, f"{claim} is refused", words, "plan", path)
+            yield _refuse(repo, size, claim, words, "plan", path)
     for trial in (_endless_plan, _most_tasks, _too_many_slots, _most_slots, _reports, _floods):
         with scratch() as repo:
             yield from trial(repo, size)
 
 
-def _try(repo: Scratch, megabytes: int, claim: str, words: str, *arguments: object) -> Finding:
+def _refuse(repo: Scratch, megabytes: int, what: str, words: str, *arguments: object) -> Finding:
+    return _try(repo, megabytes, f"{what} is refused", words, *arguments, is_refusal=True)
+
+
+def _try(
+    repo: Scratch, megabytes: int, claim: str, words: str, *arguments: object, is_refusal: bool = False
+) -> Finding:
     """Whether the words come up in the command's output, or in what it adds to the journal."""
     cap = partial(resource.setrlimit, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
     began, seen = time.monotonic(), len(repo.events())
     process = repo.start(*arguments, preexec_fn=cap)
     said = "".join(process.communicate(timeout=600))
-    evidence = f"exit {process.returncode} in {time.monotonic() - began:.1f} s"
+    seconds = time.monotonic() - began
+    evidence = f"exit {process.returncode} in {seconds:.1f} s"
     told = said + str(repo.events()[seen:])
     holds = words in told and not any(sign in told for sign in ("Traceback", "a bug", "MemoryError"))
+    if is_refusal:
+        holds = holds and process.returncode == _BAD_INPUT and seconds <= _QUICK
     return Finding(claim, holds, evidence if holds else f"{evidence}: {said[-300:]}")
 
 
 def _endless_plan(repo: Scratch, cap: int) -> Iterator[Finding]:
     (repo.folder / "plan.md").symlink_to("/dev/zero")
-    yield _try(repo, cap, "a plan with no end is refused", _BY_SIZE, "plan", repo.folder / "plan.md")
+    yield _refuse(repo, cap, "a plan with no end", _BY_SIZE, "plan", repo.folder / "plan.md")
 
 
 def _most_tasks(repo: Scratch, cap: int) -> Iterator[Finding]:
@@ -76,11 +88,9 @@ def _most_tasks(repo: Scratch, cap: int) -> Iterator[Finding]:
 def _too_many_slots(repo: Scratch, cap: int) -> Iterator[Finding]:
     repo.agent()
     flag = f"--slots={MAX_SLOTS + 1}"
-    yield _try(
-        repo, cap, "a slot too many is refused", f"limit of {MAX_SLOTS} slots", "run", repo.plan("a"), flag
-    )
+    yield _refuse(repo, cap, "a slot too many", f"limit of {MAX_SLOTS} slots", "run", repo.plan("a"), flag)
     repo.agent(config=f"slots = {MAX_SLOTS + 1}")
-    yield _try(repo, cap, "so it is in the config", f"to {MAX_SLOTS}", "run", repo.plan("a"))
+    yield _refuse(repo, cap, "a slot too many in the config", f"to {MAX_SLOTS}", "run", repo.plan("a"))
 
 
 def _most_slots(repo: Scratch, cap: int) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import towpath
-from towpath.cli import pages, story
+from towpath.cli import allocator, pages, story
 from towpath.cli.common import (
     TIERS,
     F,
@@ -121,6 +121,7 @@ def _run(
     **arguments: Any,
 ) -> int:
     narrator = _Narrator(as_json)
+    allocator.give_back_large_blocks()
     is_idle = not files and not arguments.get("issues") and not arguments.get("detach")
     with watching(where, as_json, at_once=is_idle) as on_event:
         if take_over:
