@@ -196,12 +196,24 @@ class Simulation:
                 richer = replace(
                     old, options=replace(old.options, budget=2 * old.options.budget + 10), hold=False
                 )
-                self.shell.command(e.Submit(submissions=(richer,)))
+                if not self.attempt(e.Submit(submissions=(richer,))):
+                    richer = self.without_new_batches(richer)
+                    self.shell.command(e.Submit(submissions=(richer,)))
                 self.submissions[task.plan] = richer
             case ["run", *_]:
                 self.shell.start()
             case _:
                 raise Violation(f"nobody can follow the remedy `{remedy}`")
+
+    def without_new_batches(self, submission):
+        """A running task takes its edits at a later submission, when its new batch may no longer have room for it."""
+        plan = submission.plan
+        stored = [self.state.tasks[f"{plan.name}/{spec.id}"].spec for spec in plan.tasks]
+        tasks = tuple(
+            replace(spec, batch=old.batch, lands_with=old.lands_with)
+            for spec, old in zip(plan.tasks, stored, strict=True)
+        )
+        return replace(submission, plan=replace(plan, tasks=tasks))
 
     def mend(self, task):
         """Do the part of a remedy that is not a command."""

@@ -19,6 +19,10 @@ def test_the_invariants_hold_on_an_unruly_forge_and_every_issue_ends():
     assert [type for type in rare if not seen[type]] == []
 
 
+def test_a_red_base_is_not_tested_for_ever_when_a_new_change_conflicts_with_the_one_that_goes_first():
+    assert simulate(101_574)["conflict"]
+
+
 def test_a_seed_gives_the_same_run_each_time():
     first, second = [], []
     simulate(7, first.append)

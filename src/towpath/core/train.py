@@ -158,7 +158,7 @@ def _form(state: State, target: str) -> Train | None:
 
     if not queue or (lane.obstacle and not lane.untried and not lane.trying) or _yields_to_a_fix(state, lane):
         return None
-    first = [key for key in (lane.priority, *lane.untried) if key and key in queue]
+    first = [key for key in (_goes_first(lane), *lane.untried) if key and key in queue]
     head = state.tasks[first[0] if first else next(iter(queue))]
     gate = lanes.gate_of(state, head.plan)
     if batch := state.batches.get(head.batch):
@@ -173,6 +173,11 @@ def _form(state: State, target: str) -> Train | None:
     tasks = list({task.key: task for task in islice(alike, size + len(first))}.values())[:size]
     cars = tuple(lanes.car_of(state, task, state.changes[task.key].layers) for task in tasks)
     return Train(plan=head.plan, gate=gate, cars=cars)
+
+
+def _goes_first(lane: Lane) -> str | None:
+    """A change that was tried in vain on a bad base gives way, or one that conflicts with it is never tried."""
+    return lane.priority if not lane.untried or lane.priority in lane.untried else None
 
 
 def _yields_to_a_fix(state: State, lane: Lane) -> bool:
@@ -219,7 +224,8 @@ def _make_move(state: State, target: str, train: Train) -> None:
         case Passes():
             if _yields_to_a_fix(state, lane):
                 return
-            jumps_the_queue = lane.priority in state.queues[target] and train.cars[0].task != lane.priority
+            first = _goes_first(lane)
+            jumps_the_queue = first in state.queues[target] and train.cars[0].task != first
             if (jumps_the_queue and not batch) or landing.hides_failures(state, train, move):
                 end(state, target)
                 return
