@@ -7,6 +7,7 @@ from tests.core.driver import (
     IDLE,
     SLOW,
     Core,
+    checked,
     failing,
     saying,
     task,
@@ -34,6 +35,17 @@ def test_members_build_on_each_other_and_land_once_after_one_suite_run():
     ]
     core.run_until(lambda: core.task("a").status == "done")
     assert (core.landed, core.landings, len(core.world.suite_runs)) == ("a m", 1, 2)
+
+
+def test_a_member_that_an_edit_takes_out_of_its_batch_is_checked_again():
+    joined = task("a"), checked("m", after="a")
+    core = Core(*joined, task("z", lands_with="a m", approval=True)).run_for(50)
+    assert (core.standing("m"), core.named("check")) == ("landing batch", "m")
+
+    core.submit(*joined, task("z"))
+    core.rest()
+
+    assert (core.landed, core.named("check"), core.roles("m")) == ("a m z", "m m", "implement")
 
 
 def test_a_member_gives_up_its_outputs_once_it_has_joined():

@@ -3,13 +3,14 @@
 import pytest
 
 from tests.core.driver import Core, task
-from tests.core.test_merge_revert import revert
+from tests.core.test_merge_revert import forked, revert
 from tests.simulation import bugs
 from tests.simulation.world import Act
 from towpath.core.commands import merge_revert
 from towpath.core.forge import comments
 from towpath.core.model import effects as fx
 from towpath.core.model import events as e
+from towpath.core.model.errors import UsageError
 from towpath.core.work import stalls
 
 
@@ -51,3 +52,14 @@ def test_a_bug_that_lasts_ends_the_run_with_the_landing_recorded():
         with pytest.raises(bugs.GaveUp):
             core.notify(e.Recheck())
     assert core.standing("p+revert/revert-a") == "done"
+
+
+def test_a_merge_is_refused_until_the_last_one_has_been_recorded():
+    core, merge = forked(task("a"))
+    core.command(merge)
+    with bugs.planted(merge_revert, "advance", times=1000):
+        core.run_until(lambda: core.task("p+merge/merge").status == "done")
+    with pytest.raises(UsageError, match="still being recorded"):
+        core.command(merge)
+    core.rest()
+    assert len(core.entries("merged")) == 1

@@ -28,6 +28,14 @@ def test_the_checks_see_what_the_formatter_and_the_hooks_have_left():
     assert core.tree["p/a"].startswith("tidy") and core.roles("a") == "implement"
 
 
+def test_only_a_hook_that_is_known_to_exist_is_logged_as_passed():
+    core = Core(verify=Verify(hooks=True))
+    core.submit(task("a"), hooks=("pre-commit",))
+    core.run()
+    assert commands(core) == ["pre-commit", "commit-msg"]
+    assert [entry.command for entry in core.entries("check")] == ["git hook run pre-commit"]
+
+
 def test_a_protected_path_is_judged_as_formatted_and_is_not_formatted_again_once_approved():
     verify = Verify(format="format", protect=("secret",))
     core = Core(task("a"), verify=verify, script={"a": [Act(edits={"secret": "untidy"})]}).run()

@@ -53,3 +53,11 @@ def test_a_plan_is_not_taken_for_a_task():
 
 def test_the_name_of_a_merge_that_is_over_is_no_prefix():
     assert lookup.expand("merge", ["p"], ["p/merge-the-configs"], or_plan=True) == "merge"
+
+
+def test_a_plans_branch_is_not_taken_for_the_plan():
+    core = Core()
+    core.git.branches["towpath/p"] = core.git.branches["main"]
+    core.submit(task("a"), target="towpath/p")
+    with pytest.raises(UsageError, match=r"towpath/p is a branch\. Its plan is p"):
+        lookup.find_plan(core.state, "towpath/p")

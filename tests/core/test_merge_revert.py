@@ -1,6 +1,8 @@
 """Merging a plan, reverting a task, and finishing one by hand."""
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
 from tests.core.driver import HANGS, SLOW, Core, task
 from tests.core.forge_driver import Issues, issue
@@ -86,6 +88,17 @@ def test_the_fix_of_a_merge_is_paid_for_out_of_its_plans_budget():
     core.rest()
     assert core.attempts("merge")[0].allowance == pytest.approx(1.3)
     assert (len(core.entries("merged")), core.state.accounts["plan p"].spent) == (1, pytest.approx(0.8))
+
+
+def test_the_fix_of_a_merge_that_version_0_1_began_is_told_apart_from_the_merge():
+    core, merge = forked(task("a"))
+    core.git.push("other", {"p/a": "theirs"})
+    core.command(merge)
+    begun = core.task("p+merge/merge")
+    begun.operation = replace(begun.operation, merged=())
+    core.store["tasks"][begun.key] = msgspec.json.encode(begun)
+    core.rest()
+    assert [entry.merged for entry in core.entries("merge-fixed")] == [(merge.work,)]
 
 
 def test_a_merge_that_waits_takes_in_a_revert_that_lands_meanwhile():

@@ -15,6 +15,7 @@ from towpath.core.model.status import Status
 from towpath.core.rules import gates
 from towpath.core.state.forge import Stage
 from towpath.core.state.tasks import OperationKind
+from towpath.core.state.timers import Alarm
 
 
 class Landings:
@@ -194,7 +195,8 @@ class Landings:
             require(task.batch or not is_behind, f"{task.key} lands before {other.key}")
             require(comes_along or other.status.satisfies, f"{task.key} lands without {other.key}")
             # A planted bug may have put off recording the revert, and everything else goes on meanwhile.
-            if other.status is Status.DONE and other.commit and not (task.pull or state.timers.put_off):
+            is_unrecorded = (Alarm.PLAN, f"{other.users_plan}+revert") in state.timers.put_off
+            if other.status is Status.DONE and other.commit and not (task.pull or is_unrecorded):
                 require(other.key not in reverted, f"{task.key} lands behind the revert of {other.key}")
 
     def carries_nothing_reverted(self, state, task, edits):

@@ -46,11 +46,6 @@ def test_the_invariants_hold_under_faults_and_every_task_ends(seed):
     assert what_came_up(Simulation, seed)
 
 
-@pytest.mark.parametrize("seed", [106606, 106938])
-def test_a_member_that_an_edit_takes_out_of_its_batch_is_checked_again(seed):
-    assert "joined" in what_came_up(Simulation, seed)
-
-
 @pytest.mark.slow
 def test_the_seeds_bring_up_every_rare_type_of_entry():
     assert never_seen(RARE, Simulation, SEEDS) == set()
