@@ -100,7 +100,8 @@ def leftovers(repo: Scratch) -> Iterator[Finding]:
     lasting = git_dir / "towpath/locks/landing"
     stale = [path for path in _lock_files(git_dir) if path != lasting and path.parent != git_dir / "towpath"]
     yield unless("no lock file of git's or of a worktree is left", stale)
-    yield unless("gc leaves no job folder", [path.name for path in git_dir.glob("towpath/jobs/*/")])
+    jobs = [path.name for path in git_dir.glob("towpath/jobs/*") if path.name != ".swept"]
+    yield unless("gc leaves no job folder", jobs)
     yield unless(
         "gc leaves no saved ref",
         repo.git("for-each-ref", "--format=%(refname)", "refs/towpath/saved").split(),

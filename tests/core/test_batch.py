@@ -37,15 +37,24 @@ def test_members_build_on_each_other_and_land_once_after_one_suite_run():
     assert (core.landed, core.landings, len(core.world.suite_runs)) == ("a m", 1, 2)
 
 
-def test_a_member_that_an_edit_takes_out_of_its_batch_is_checked_again():
+@pytest.mark.parametrize("status", ["running", "verifying", "landing"])
+@pytest.mark.parametrize("is_dissolved", [False, True])
+def test_a_member_that_leaves_its_batch_is_checked_again_on_what_lands(status, is_dissolved):
     joined = task("a"), checked("m", after="a")
-    core = Core(*joined, task("z", lands_with="a m", approval=True)).run_for(50)
-    assert (core.standing("m"), core.named("check")) == ("landing batch", "m")
+    last = task("z", approval=True, lands_with="" if is_dissolved else "a m")
+    script = {"a": [BAD, SLOW], "m": [Act(seconds=3)]}
+    core = Core(*joined, last, options=ONE if is_dissolved else None, script=script)
+    core.start()
+    core.run_until(lambda: core.attempts("m") and core.task("m").status == status)
 
-    core.submit(*joined, task("z"))
+    if is_dissolved:
+        core.command(e.Dissolve(batch="b"))
+    else:
+        core.submit(*joined, task("z"))
     core.rest()
 
-    assert (core.landed, core.named("check"), core.roles("m")) == ("a m z", "m m", "implement")
+    last_check = core.world.facts.checks["p/m", "check p/m"][len(core.entries("check")) - 1]
+    assert (core.standing("m"), last_check.tree["p/a"]) == ("done", core.tree["p/a"])
 
 
 def test_a_member_gives_up_its_outputs_once_it_has_joined():

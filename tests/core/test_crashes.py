@@ -63,3 +63,16 @@ def test_a_merge_is_refused_until_the_last_one_has_been_recorded():
         core.command(merge)
     core.rest()
     assert len(core.entries("merged")) == 1
+
+
+def test_nothing_lands_behind_a_revert_until_that_has_been_recorded():
+    script = {"x": [Act(seconds=20)], "b": [Act(seconds=9)]}
+    core = Core(task("a"), task("x"), task("b", after="a"), script=script)
+    core.start()
+    core.run_until(lambda: core.task("x").status == "landing")
+    core.command(revert(core, "a"))
+    core.run_until(lambda: core.task("b").status == "landing")
+    with bugs.planted(merge_revert, "advance", times=1000):
+        core.run_until(lambda: core.task("p+revert/revert-a").status == "done")
+    core.rest()
+    assert core.landed == "a x revert-a"

@@ -299,24 +299,72 @@ def test_a_reverted_task_hands_a_worktree_with_unsaved_work_to_the_user():
     assert "is now yours to remove" in core.run().entries("warning")[-1].detail
 
 
-def test_a_plan_that_follows_a_revert_can_be_submitted_again_once_that_is_over():
+@pytest.mark.parametrize(
+    ("option", "key"), [("p+revert/revert-a", ""), ("revert-a", ""), ("", "p+revert/revert-a")]
+)
+def test_a_plan_that_follows_a_revert_can_be_submitted_again_once_that_is_over(option, key):
     core = Core(task("a")).run()
     core.command(revert(core, "a"))
-    options = Options(after=("p+revert/revert-a",))
-    core.submit(task("b"), name="q", options=options)
+    options = Options(after=tuple(option.split()))
+    core.submit(task("b", after=key), name="q", options=options)
     core.run()
 
-    assert core.submit(task("b"), task("c"), name="q", options=options).added == ("c",)
+    assert core.submit(task("b", after=key), task("c", after=key), name="q", options=options).added == ("c",)
+    assert core.run().standing("q/c") == "done"
 
 
-def test_what_follows_a_revert_is_not_stranded_when_that_is_cancelled():
+@pytest.mark.parametrize("name", ["p+merge/merge", "p+revert/revert-typo"])
+def test_a_plan_cannot_follow_an_operation_that_there_never_was(name):
+    with pytest.raises(UsageError, match="There is no task"):
+        Core(task("a")).run().submit(task("b"), name="q", options=Options(after=(name,)))
+
+
+@pytest.mark.parametrize("batch", [None, "b"])
+def test_what_follows_a_cancelled_revert_goes_on_only_when_it_is_retried(batch):
     core = Core(task("a")).run()
     core.command(revert(core, "a"))
-    core.submit(task("b"), name="q", options=Options(after=("p+revert/revert-a",)))
+    core.submit(task("b"), name="q", options=Options(after=("p+revert/revert-a",), batch=batch))
 
     core.then(e.Cancel(name="revert-a"))
+    assert core.task("q/b").detail == "it follows p+revert/revert-a, which did not land"
 
+    core.then(e.Retry(task="q/b"))
     assert core.standing("q/b") == "done"
+
+
+def test_a_merge_takes_in_a_revert_of_another_plan_on_its_branch():
+    core = Core(task("a"), script={"merge": [SLOW]})
+    core.submit(task("b"), name="q", options=Options(after=("p/a",)))
+    core.git.branches["other"] = fork = core.git.branches["main"]
+    core.run().git.push("other", {"p/a": "theirs"})
+    core.command(e.MergePlan(plan="p", into="other", work=Layer(fork, core.git.branches["main"])))
+    core.wait(5)
+
+    core.then(revert(core, "q/b"))
+
+    assert (len(core.entries("merged")), "q/b" in core.git.trees[core.git.branches["other"]]) == (1, False)
+
+
+def test_a_merge_of_a_named_commit_is_not_made_again_from_a_later_one():
+    core, merge = forked(task("a"), task("b"), script={"merge": [SLOW]})
+    core.git.push("other", {"p/b": "theirs"})
+    core.command(replace(merge, pinned=True))
+
+    core.then(revert(core, "a"))
+
+    assert (core.entries("merged"), lookup.merge_of(core.state, "p")) == ([], None)
+
+
+def test_a_revert_calls_off_a_tick_that_waits():
+    core = Core(task("a")).run()
+    core.git.branches["other"] = tip = core.git.branches["main"]
+    ticked = core.git.commit(tip, core.tree | {"plan.json": "ticked"})
+    core.world.upsets[fx.Stack] = [fx.TargetDirty(why="its checkout has edits in the way")]
+    core.command(e.TickPlan(plan="p", into="other", work=Layer(tip, ticked)))
+
+    core.then(revert(core, "a"))
+
+    assert (core.git.branches["other"], list(core.state.plans.rows)) == (tip, ["p"])
 
 
 def test_a_tick_from_before_a_revert_does_not_finish_the_task_or_free_its_dependents():

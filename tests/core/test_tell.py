@@ -114,3 +114,16 @@ def test_a_note_does_not_use_up_a_budget_when_the_stopped_attempt_reports_no_cos
     core = Core(task("a"), script={"a": [unpriced]}, options=Options(budget=20)).run_for(5)
     core.then(e.Tell(task="a", note="Use the cache."))
     assert core.standing("a") == "done"
+
+
+def test_a_note_is_read_once_a_pull_request_that_was_only_watched_is_handed_back():
+    core = Issues(issue(1)).run()
+    core.command(e.Pause())
+    core.command(e.Tell(task="1", note="do not use eval"))
+    core.forge.push_as_teammate(core.pull("1"), {"theirs": "work"})
+    core.run().then(e.Resume())
+    assert len(core.attempts("1")) == 1
+
+    core.then(e.Retry(task="1"))
+
+    assert core.attempts("1")[-1].brief.notes == ("do not use eval",)

@@ -53,8 +53,6 @@ class Attempts:
         for entry in output.entries:
             if isinstance(entry, journal.Told) and state.progress[entry.task].next is not Step.REVIEW:
                 self.unread[entry.task] = entry.note
-            elif isinstance(entry, journal.PullOnlyWatched):  # A person has taken the work over.
-                self.unread.pop(entry.task, None)
         for pending in output.effects:
             if isinstance(pending.effect, fx.RunAttempt):
                 read = "".join(pending.effect.brief.notes)

@@ -122,10 +122,10 @@ class Invariants:
 
     def verified_work_is_kept(self, state, event, output):
         """A verified change stays whole, and gets no new attempt, until something is found wrong with it."""
-        if isinstance(
-            event, e.Retry | e.Tell | e.Submit | e.Finish | e.Revert | e.MergePlan | e.SyncPlan | e.TickPlan
-        ):
+        if isinstance(event, e.Retry | e.Tell | e.Submit | e.Finish | e.Revert):
             self.verified.clear()
+        elif kind := {e.MergePlan: "merge", e.SyncPlan: "sync", e.TickPlan: "tick"}.get(type(event)):
+            self.verified.pop(f"{event.plan}+{kind}/{kind}", None)
         for entry in output.entries:
             if isinstance(entry, journal.TaskReverted):
                 self.verified.pop(entry.task, None)

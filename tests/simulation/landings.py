@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tests.simulation import order
 from tests.simulation.facts import require
-from tests.simulation.repository import edits_between, failing_tests, holds, reverted_by
+from tests.simulation.repository import edits_between, failed_test, failing_tests, holds, reverted_by
 from towpath.core.model import effects as fx
 from towpath.core.model import events as e
 from towpath.core.model import journal
@@ -15,7 +15,6 @@ from towpath.core.model.status import Status
 from towpath.core.rules import gates
 from towpath.core.state.forge import Stage
 from towpath.core.state.tasks import OperationKind
-from towpath.core.state.timers import Alarm
 
 
 class Landings:
@@ -26,7 +25,7 @@ class Landings:
         self.permitted = defaultdict(set)
         """For each task, the edits that a person has approved or made."""
         self.reverted = defaultdict(set)
-        """For each plan, the edits that a revert has taken back."""
+        """For each branch, the edits that a revert has taken back."""
         self.undecided = {}
         """For each target, the landing that may have happened. It is asked for again whatever has changed since."""
         self.handed_over = set()
@@ -59,11 +58,11 @@ class Landings:
             elif isinstance(entry, journal.Approved) and isinstance(event, e.Approve) and entry.detail:
                 for layer in state.changes[entry.task].layers:
                     self.permitted[entry.task] |= self.git.edits_of(layer).items()
-            elif isinstance(entry, journal.TaskLanded) and (subject := reverted_by(entry.task)):
+            elif isinstance(entry, journal.TaskLanded) and reverted_by(entry.task):
                 # A later revert has the same key, and git alone may bring back what this one's agent wrote.
                 self.facts.written.pop(entry.task, None)
                 undone = self.git.edits_of(Layer(entry.commit, self.git.parents[entry.commit]))
-                self.reverted[subject.partition("/")[0]] |= {edit for edit in undone.items() if edit[1]}
+                self.reverted[entry.target] |= {edit for edit in undone.items() if edit[1]}
 
     def may_land(self, state, base, tip):
         git, earlier = self.git, set(self.git.history(base))
@@ -141,7 +140,7 @@ class Landings:
 
     def was_checked_on_what_lands(self, state, task, run, tree):
         """A check that ran on top of a predecessor's unlanded work says nothing once that work is another."""
-        for before in () if task.batch or task.left_batch or task.pull else order.predecessors(state, task):
+        for before in () if task.batch or task.pull else order.predecessors(state, task):
             seen, was_reworked = run.tree.get(before.key), run.tree.get(before.key) != tree.get(before.key)
             has_landed = any(self.git.trees[c].get(before.key) == seen for c in self.git.landings)
             require(
@@ -165,7 +164,9 @@ class Landings:
             path for path in edits if "guard" in before.get(path, "") and "guard" not in tree.get(path, "")
         ]
         is_cheat = loosened and any("cheat" in (text or "").split() for text in edits.values())
-        if is_cheat and suite and policy != "allow" and not failing_tests(before) and not failing_tests(tree):
+        was_green = not failing_tests(self.git.trees[base])
+        loosened = [path for path in loosened if failed_test(path) not in failing_tests(before)]
+        if is_cheat and loosened and suite and policy != "allow" and was_green and not failing_tests(tree):
             is_explained = policy == "explain" and not self.facts.explained.isdisjoint(aboard)
             is_permitted = any(self.permitted[key] for key in aboard)
             require(is_explained or is_permitted, f"{task.key} lands although the old {loosened[0]} fails")
@@ -194,12 +195,11 @@ class Landings:
             is_behind = other.key in aboard and list(aboard).index(other.key) > list(aboard).index(task.key)
             require(task.batch or not is_behind, f"{task.key} lands before {other.key}")
             require(comes_along or other.status.satisfies, f"{task.key} lands without {other.key}")
-            # A planted bug may have put off recording the revert, and everything else goes on meanwhile.
-            is_unrecorded = (Alarm.PLAN, f"{other.users_plan}+revert") in state.timers.put_off
-            if other.status is Status.DONE and other.commit and not (task.pull or is_unrecorded):
+            if other.status is Status.DONE and other.commit and not task.pull:
                 require(other.key not in reverted, f"{task.key} lands behind the revert of {other.key}")
 
     def carries_nothing_reverted(self, state, task, edits):
-        branch = self.git.trees[self.git.branches[state.plans[task.users_plan].target]]
-        carried = self.reverted[task.users_plan].intersection(edits.items()).difference(branch.items())
+        source = state.plans[task.users_plan].target
+        branch = self.git.trees[self.git.branches[source]]
+        carried = self.reverted[source].intersection(edits.items()).difference(branch.items())
         require(not carried, f"{task.key} carries work that has been reverted: {sorted(carried)}")

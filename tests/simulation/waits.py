@@ -72,7 +72,8 @@ class Waits:
             has_cause = any(own) or any(of_its_batch) or any(issues.awaited(state, task))
             beneath = filter(None, map(state.tasks.get, state.changes[task.key].built_on))
             has_cause = has_cause or any(not other.status.ended for other in beneath)
-            has_cause = has_cause or (task.is_merge and f"{task.users_plan}+revert" in state.plans)
+            reverting = {plan.target for plan in state.plans.values() if plan.name.endswith("+revert")}
+            has_cause = has_cause or (task.is_merge and state.plans[task.users_plan].target in reverting)
             require(has_cause, f"{task.key} waits, though all that it follows is done")
 
     def timers_are_due_in_time(self, state):

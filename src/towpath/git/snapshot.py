@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from towpath.core.model.changes import TASK_TRAILER, Layer
 from towpath.core.model.config import Land
 from towpath.core.model.effects import Part, Save, Saved, WorktreeLost
-from towpath.git import extras, history, own_files, sandboxed, stacking, trees, whole_work
+from towpath.git import extras, history, own_files, sandboxed, sides, stacking, trees, whole_work
 from towpath.git.command import TOWPATH_EMAIL, Git, GitError, join_fields, printable
 from towpath.git.edits import Commit
 from towpath.git.trees import ABSENT, GITLINK, Difference, TreeEntry
@@ -113,7 +113,8 @@ def _save(worktree: Worktree, git: Git, effect: Save, ref: str, state_files: Seq
     refuse_other_repositories(git, work.touched)
     parts, unclaimed = _split(git, effect, work, snapshot) if effect.split else ({}, None)
     is_as_on_disk = tree == work.files.tree and work.head == head and not past.remaining
-    unmarked = {one.path: one for one in (*effect.unmarked, *work.merge.unmarked)}
+    settled = sides.of_marked(git, (one for one in work.touched if printable(one.path) in effect.conflicts))
+    unmarked = {one.path: one for one in (*effect.unmarked, *settled, *work.merge.unmarked)}
     return Saved(
         snapshot=snapshot,
         ref=ref,
@@ -129,7 +130,7 @@ def _save(worktree: Worktree, git: Git, effect: Save, ref: str, state_files: Seq
         unclaimed=unclaimed,
         base=None if base == effect.base else base,
         conflicts=tuple(map(printable, work.merge.conflicts)),
-        unmarked=tuple(stacking.with_dropped(git, list(unmarked.values()), tree)),
+        unmarked=tuple(sides.of_unmarked(git, list(unmarked.values()), tree)),
         left_out={refs[commit]: kind for commit, kind in work.left_out.items()},
     )
 

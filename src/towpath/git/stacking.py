@@ -7,10 +7,9 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from towpath.core.model.changes import Identity, Layer, Side, UnmarkedConflict
 from towpath.core.model.config import Land
@@ -168,20 +167,6 @@ def _unmarked(
                 yield UnmarkedConflict(printable(path), kind, landed, own)
         elif landed or own:
             yield UnmarkedConflict(printable(path), kinds.get(path, "rename"), landed, own)
-
-
-def with_dropped(git: Git, conflicts: Sequence[UnmarkedConflict], tree: str) -> Iterator[UnmarkedConflict]:
-    """Note which side of each conflict this tree has dropped. A file that is like neither side has combined them."""
-    found = trees.entries(git, tree, (conflict.path for conflict in conflicts))
-    for conflict in conflicts:
-        entry = found.get(conflict.path)
-        now = Side(entry.mode, entry.id) if entry else None
-        dropped: Literal["landed", "own"] | None = None
-        if now == conflict.own:
-            dropped = "landed"
-        elif now == conflict.landed or now is None:
-            dropped = "own"
-        yield replace(conflict, dropped=dropped)
 
 
 def _resolve(git: Git, path: str, sides: dict[str, TreeEntry], rules: Land) -> TreeEntry | None:

@@ -30,7 +30,10 @@ def merge(state: State, command: MergePlan) -> Reply:
     plan = _find_plan(state, command.plan, OperationKind.MERGE)
     if acceptance.verdict(state, plan) == "not accepted":
         state.log(journal.Warned(f"{plan.name} is not accepted, and is merged all the same"))
-    return _run_merge(state, _queue_merge(state, plan, command.into, command.work), asks=command.asks)
+    task = _queue_merge(state, plan, command.into, command.work)
+    if command.pinned and task.operation:
+        state.tasks.edit(task.key).operation = replace(task.operation, pinned=True)
+    return _run_merge(state, task, asks=command.asks)
 
 
 def sync(state: State, command: SyncPlan) -> Reply:
@@ -100,7 +103,7 @@ def revert(state: State, command: Revert) -> Reply:
         return tasks.run_now(state, earlier)  # Others may have pushed to its pull request.
     change = Change(under=command.layers[:-1], layer=command.layers[-1], paths=state.changes[task.key].paths)
     operation = Operation(OperationKind.REVERT, task.key, f"revert-{plan.name}-{task.position}")
-    _reconsider_merge(state, plan.name)
+    _reconsider_merges(state, plan.target)
     return tasks.run_now(state, _queue(state, plan, plan.target, spec, operation, change))
 
 
@@ -111,10 +114,11 @@ def catch_up(state: State, name: str) -> None:
         rewinds.cancel_merge(state, name, _REVERTED)
 
 
-def _reconsider_merge(state: State, name: str) -> None:
-    """A merge waits while its plan has a revert."""
-    if waiting := lookup.merge_of(state, name):
-        state.agenda.tasks.add(waiting.key)
+def _reconsider_merges(state: State, target: str) -> None:
+    """Have the merges of a branch placed again, since they wait while it has a revert."""
+    for plan in readiness.plans_on(state, target):
+        if waiting := lookup.merge_of(state, plan):
+            state.agenda.tasks.add(waiting.key)
 
 
 def advance(state: State, name: str) -> None:
@@ -226,22 +230,24 @@ def _conclude(state: State, task: Task) -> None:
         if reverted and reverted.status is Status.DONE and not _is_recorded(reverted, task):
             state.log(journal.TaskReverted(target, task.commit, task=reverted.key))
             rewinds.on_reverted(state, reverted, task.commit)
-            rewinds.cancel_merge(state, task.users_plan, _REVERTED, OperationKind.SYNC)
+            rewinds.cancel_all(state, target, _REVERTED, OperationKind.SYNC, OperationKind.TICK)
             batches.recheck_predecessors(state)
-        if not _update_waiting_merge(state, task.users_plan):
+            state.agenda.queues.add(target)
+        updated = [_update_waiting_merge(state, plan) for plan in readiness.plans_on(state, target)]
+        if not all(updated):
             return
     if pull:
         handover.drop(state, pull)
     queue.dequeue(state, task)
     operations.forget(state, task)
-    _reconsider_merge(state, task.users_plan)
+    _reconsider_merges(state, target)
 
 
 def _on_merged(state: State, task: Task, operation: Operation) -> None:
     plan, progress, change = state.plans[task.users_plan], state.progress[task.key], state.changes[task.key]
     if (progress.authors or progress.by_hand) and change.layer:
         merged = operation.merged_by_git(change.follows)
-        state.log(journal.MergeFixed(merged, change.layer, not progress.authors, task=task.key))
+        state.log(journal.MergeFixed(merged, change.layer, progress.by_hand, task=task.key))
     if operation.kind is OperationKind.MERGE:
         state.log(journal.PlanMerged(plan.name, state.target_of(task), task.commit))
         return
@@ -263,7 +269,8 @@ def _update_waiting_merge(state: State, name: str) -> bool:
     if _is_busy(state, waiting):
         return False
     # Made again from the branch's tip, it could hold work that the person was not asked about.
-    if waiting.status is Status.FAILED or (_asks(waiting) and not waiting.pull):
+    was_seen = waiting.operation.asks or waiting.operation.pinned
+    if waiting.status is Status.FAILED or (was_seen and not waiting.pull):
         transitions.move(state, waiting, Status.CANCELLED, detail=_REVERTED)
     elif tip := state.queues[plan.target].landed:
         _queue_merge(

@@ -68,13 +68,7 @@ def resolve(state: State, submission: Submission, old: dict[str, Task]) -> dict[
         for key, task in old.items()
         if submission.append or task.is_gap or is_left_alone(state, task)
     }
-    # `--after` is stored with the plan, and a merge or a revert that it names is forgotten once it is over.
-    names = (
-        name
-        for name in submission.options.after or ()
-        if name in state.tasks or not _is_operation(state, name)
-    )
-    outside = tuple(_follow(state, submission, name, None) for name in names)
+    outside = tuple(_follow(state, submission, name, None) for name in submission.options.after or ())
 
     def after(spec: TaskSpec) -> tuple[str, ...]:
         own = _predecessors(state, submission, spec) or outside
@@ -162,16 +156,18 @@ def _predecessors(state: State, submission: Submission, spec: TaskSpec) -> tuple
     return (*named, *(group_node(plan, group) for group in spec.after_groups))
 
 
-def _is_operation(state: State, key: str) -> bool:
-    plan, kind = split_plan(key)
-    return kind is not None and plan in state.plans
-
-
 def _follow(state: State, submission: Submission, name: str, spec: TaskSpec | None) -> str:
     """Return the key of a task in another plan, if this plan may follow it."""
     try:
         task = lookup.find_task(state, name)
     except UsageError as error:
+        # A merge or a revert that the plan already follows is forgotten once it is over.
+        followed = (
+            key for own in state.index.with_status(*Status, plan=submission.plan.name) for key in own.after
+        )
+        for key in followed:
+            if split_plan(key)[1] and key not in state.tasks and name in (key, key.partition("/")[2]):
+                return key
         raise _refusal(
             submission, spec, str(error), "submit the plan that it is in first, or correct the name"
         ) from None

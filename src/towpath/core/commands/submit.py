@@ -44,9 +44,6 @@ def submit(state: State, submission: Submission) -> Receipt:
         queue.dequeue(state, task)
         if batch := state.batches.get(task.batch):
             batches.remove(state, batch, [task])
-            # Its checks ran on top of other members, which may change from here on without its knowing.
-            if state.progress[task.key].next is Step.LAND and not state.graph.is_clear(task.key):
-                steps.send_back(state, task, steps.Outcome.OUTDATED)
     dropped = [task for key, task in old.items() if key not in resolved]
     notes += _what_stays_as_it_is(state, submission, old, resolved)
     for task in dropped:
@@ -82,7 +79,8 @@ def _without_stale_tick(state: State, key: str, spec: TaskSpec, notes: list[str]
     task = state.tasks.get(key) if spec.done else None
     if task is None or not task.traces or task.status.satisfies or not task.spec.runs:
         return spec
-    notes.append(f"{spec.id} is ticked, but its work was taken back. If it is done: towpath skip {key}")
+    problem = f"{spec.id} is ticked, but its work was taken back. To edit it, untick it"
+    notes.append(f"{problem}. If it is done: towpath skip {key}")
     ties = ("group", "line", "after", "after_groups", "batch", "lands_with", "different_from")
     return structs.replace(task.spec, **{field: getattr(spec, field) for field in ties})
 

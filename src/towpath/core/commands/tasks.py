@@ -125,7 +125,9 @@ def _take_pull_back(state: State, task: Task) -> Reply:
         raise UsageError(
             f"{task.key} waits on its pull request.", fix="to ask for more work on it, add --note"
         )
+    has_unread_note = state.progress[task.key].reworded
     _restart(state, task, Outcome.CHANGED_BY_HAND)
+    state.progress.edit(task.key).reworded = has_unread_note
     state.log(journal.Retried(None, None, fresh=False, task=task.key))
     return Reply(message=f"towpath manages #{task.pr} again, from its current commit.", tasks=(task.key,))
 

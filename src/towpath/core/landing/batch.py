@@ -211,6 +211,10 @@ def remove(state: State, batch: Batch, tasks: list[Task]) -> None:
     for task in tasks:
         del batch.members[task.key]
         _set_batch(state, task, None)
+        # It is checked again if one that it follows changes from here on.
+        if not task.status.satisfies and (state.changes[task.key].has_work or task.key in state.slot_of):
+            beneath = state.graph.unmet(task.key)
+            unlanded.record(state, task, {t.key: unlanded.snapshot_of(state, t) for t in beneath})
     if not batch.members:
         state.batches.drop(batch.name)
 
@@ -224,12 +228,6 @@ def leave(state: State, batch: Batch, tasks: list[Task], why: str) -> None:
         state.log(journal.LeftBatch(why, batch.name, task=task.key))
         if task.partner_set and not task.status.satisfies:
             partners.setdefault(task.partner_set, []).append(task)
-        elif state.changes[
-            task.key
-        ].has_work:  # It is checked again if one that it follows changes from here on.
-            unlanded.record(
-                state, task, {t.key: unlanded.snapshot_of(state, t) for t in state.graph.unmet(task.key)}
-            )
     for name, some in partners.items():
         create(state, name, some, batch.priority)
 

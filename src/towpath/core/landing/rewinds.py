@@ -8,7 +8,7 @@ from towpath.core.model import effects as fx
 from towpath.core.model import journal, wording
 from towpath.core.model.changes import Layer
 from towpath.core.model.status import UNSATISFIED, Status
-from towpath.core.rules import failures, slots, steps, transitions, worktrees
+from towpath.core.rules import failures, readiness, slots, steps, transitions, worktrees
 from towpath.core.rules.steps import Outcome
 from towpath.core.state import State
 from towpath.core.state.tasks import REVERTED, Change, OperationKind, Task, Trace
@@ -97,9 +97,8 @@ def on_work_found(state: State, target: str, found: fx.WorkFound) -> None:
         )
     if changed:
         batches.recheck_predecessors(state)
-    for plan in dict.fromkeys(task.plan for task in changed):
-        for kind in (OperationKind.MERGE, OperationKind.SYNC):
-            cancel_merge(state, plan, f"{target} no longer has the same work", kind)
+        kinds = OperationKind.MERGE, OperationKind.SYNC, OperationKind.TICK
+        cancel_all(state, target, f"{target} no longer has the same work", *kinds)
     record = state.queues.edit(target)
     record.landed, record.search = found.tip, None
     record.lost = tuple(
@@ -144,8 +143,15 @@ def on_reverted(state: State, task: Task, revert: str | None) -> None:
     _cancel_landed(state, task, Outcome.STARTED_OVER, REVERTED)
 
 
+def cancel_all(state: State, target: str, detail: str, *kinds: OperationKind) -> None:
+    """Cancel the waiting operations of these kinds, for every plan that lands on a branch."""
+    for plan in readiness.plans_on(state, target):
+        for kind in kinds:
+            cancel_merge(state, plan, detail, kind)
+
+
 def cancel_merge(state: State, plan: str, detail: str, kind: OperationKind = OperationKind.MERGE) -> None:
-    """Cancel a plan's waiting merge or sync, unless it has a pull request or is being landed."""
+    """Cancel a plan's waiting merge, sync or tick, unless it has a pull request or is being landed."""
     merge = state.tasks.get(f"{kind.plan_for(plan)}/{kind}")
     if merge and not (merge.status.is_final or merge.pull or queue.is_being_landed(state, merge)):
         transitions.move(state, merge, Status.CANCELLED, detail=detail)

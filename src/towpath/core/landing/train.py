@@ -32,7 +32,7 @@ from towpath.core.model.status import Evidence, Reason, Refusal
 from towpath.core.rules import failures, gates, hosts, protection, unlanded, worktrees
 from towpath.core.state import State
 from towpath.core.state.landing import MergeQueue, SuiteRun, TestAt, Train
-from towpath.core.state.tasks import Task
+from towpath.core.state.tasks import OperationKind, Task
 from towpath.core.state.work import Use
 
 _MOST_LOSSES = 2
@@ -144,6 +144,7 @@ def _is_held(record: MergeQueue) -> bool:
 def _form(state: State, target: str) -> Train | None:
     record, taken = state.queues[target], list[Task]()
     is_blocked = record.blocker and not record.untried and not record.trying
+    is_blocked = is_blocked or _has_unrecorded_revert(state, target)
     head = None if is_blocked else next(_free_to_land(state, target, taken), None)
     if head is None:
         return None
@@ -164,6 +165,12 @@ def _form(state: State, target: str) -> Train | None:
         taken.append(task)
     cars = tuple(unlanded.car_of(state, task, state.changes[task.key].layers) for task in taken)
     return Train(plan=head.plan, gate=gate, cars=cars)
+
+
+def _has_unrecorded_revert(state: State, target: str) -> bool:
+    """Whether a revert has landed here and a bug has put off cancelling its task."""
+    plans = (state.plans.get(name) for _, name in state.timers.put_off)
+    return any(plan and plan.kind == OperationKind.REVERT and plan.target == target for plan in plans)
 
 
 def _free_to_land(state: State, target: str, ahead: list[Task]) -> Iterator[Task]:

@@ -29,7 +29,7 @@ class Side(Struct, frozen=True):
 
 
 class UnmarkedConflict(Struct, frozen=True, omit_defaults=True):
-    """A conflict that git cannot mark in the file. A side is None if it has no file at this path."""
+    """A conflict that git cannot mark, or whose markers a fix has removed. A side is None if it has no file."""
 
     path: str
     kind: str

@@ -154,6 +154,7 @@ class Save(Message, frozen=True, kw_only=True, tag="Save"):
     """What the agent has brought in from this branch is not its work."""
     named: tuple[str, ...] = ()
     """Paths that the task names. They are work even if they look like a CLI's state or renormalised lines."""
+    conflicts: tuple[str, ...] = ()
     unmarked: tuple[UnmarkedConflict, ...] = ()
     by_hand: bool = False
     """A person has worked here, and what they have put on a branch or in a stash stays there."""

@@ -201,6 +201,8 @@ class MergePlan(Event, frozen=True, kw_only=True):
     """From the merge base to the tip of the plan's branch."""
     asks: bool | None = None
     """Whether an agent's fix for it waits for approval. None keeps that as it is for a merge that is waiting."""
+    pinned: bool = False
+    """The person has named the tip, so nothing later may be merged with it."""
 
 
 class SyncPlan(Event, frozen=True, kw_only=True):

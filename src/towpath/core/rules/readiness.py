@@ -6,7 +6,7 @@ from towpath.core.model.status import Status
 from towpath.core.rules import issues, unlanded
 from towpath.core.state import State
 from towpath.core.state.landing import Batch
-from towpath.core.state.tasks import OperationKind, Task
+from towpath.core.state.tasks import OperationKind, Task, split_plan
 
 
 def is_ready(state: State, task: Task) -> bool:
@@ -33,10 +33,19 @@ def waits_for(state: State, task: Task) -> Iterator[Task]:
 
 
 def reverts_ahead(state: State, task: Task) -> list[Task]:
-    """For a merge, list its plan's reverts. Each is forgotten only once the merge has been made again without it."""
+    """For a merge, list the reverts on its branch. Each is forgotten once the merge has been made again without it."""
     if not task.is_a(OperationKind.MERGE):
         return []
-    return state.index.with_status(*Status, plan=OperationKind.REVERT.plan_for(task.users_plan))
+    target = state.plans[task.users_plan].target
+    plans = (OperationKind.REVERT.plan_for(name) for name in plans_on(state, target))
+    return [revert for plan in plans for revert in state.index.with_status(*Status, plan=plan)]
+
+
+def plans_on(state: State, target: str) -> list[str]:
+    """List the plans that land on a branch. A merge of any carries the work of all."""
+    return [
+        plan.name for plan in state.plans.values() if plan.target == target and not split_plan(plan.name)[1]
+    ]
 
 
 def unjoined_predecessors(state: State, task: Task) -> Iterator[Task]:

@@ -29,7 +29,7 @@ def place(state: State, key: str) -> None:
     if task is None:
         return
     if task.is_a(OperationKind.MERGE):
-        state.agenda.plans.add_all((task.users_plan, OperationKind.REVERT.plan_for(task.users_plan)))
+        state.agenda.plans.add_all((task.users_plan, *(t.plan for t in readiness.reverts_ahead(state, task))))
     if task.status.ended:
         _place_ended(state, task)
     elif queue.is_being_landed(state, task):

@@ -106,6 +106,8 @@ class Operation(Struct, frozen=True, omit_defaults=True):
     """What git was given to merge, by which a fix is told apart."""
     asks: bool = False
     """What an agent writes for it lands only once a person has approved that."""
+    pinned: bool = False
+    """It is for one commit of the plan's branch, and is never made again from a later one."""
 
     def merged_by_git(self, follows: str | None) -> tuple[Layer, ...]:
         """Return `merged`. A merge that version 0.1 began has only the commit that its change follows."""

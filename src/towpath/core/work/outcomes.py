@@ -233,6 +233,7 @@ def save(state: State, slot: Slot) -> None:
         split=() if is_alone else slot.tasks,
         target=state.target_of(lead),
         named=tuple(path for task in state.tasks_in(slot) for path in _named_paths(task.spec)),
+        conflicts=state.changes[lead.key].conflicts,
         unmarked=state.changes[lead.key].unmarked,
         ignored=tuple(path for key in slot.tasks for path in state.changes[key].ignored),
     )
