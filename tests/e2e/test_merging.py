@@ -3,6 +3,8 @@
 import os
 import pty
 
+import pytest
+
 from tests.support.suites import acting
 from tests.support.terminal import Terminal
 
@@ -19,8 +21,8 @@ def conflicting(repo, fix=FIX, config=""):
 
 def test_a_terminal_is_asked_about_what_the_report_flags_and_only_once(repo):
     repo.commit({"tests/test_old.py": "def test_old(): pass\n"})
-    acting(repo, {"a implement": "rm tests/test_old.py"})
-    repo.towpath("run", repo.plan("a"), "--suite", "true")
+    acting(repo, {"a implement": "rm tests/test_old.py", "idle *": "echo '::towpath no-change it is there'"})
+    repo.towpath("run", repo.plan("a", "idle"), "--suite", "true")
     before = repo.git("rev-parse", "main")
 
     refusing = Terminal(repo, "merge", "p")
@@ -31,7 +33,7 @@ def test_a_terminal_is_asked_about_what_the_report_flags_and_only_once(repo):
     agreeing = Terminal(repo, "merge", "p")
     agreeing.answer("Go on?", "y")
     agreeing.finish()
-    repo.towpath("run", repo.plan("a", "b"))
+    repo.towpath("run", repo.plan("a", "idle", "b"))
     assert "Go on?" not in Terminal(repo, "merge", "p").finish()
     assert sorted(repo.landed("main")) == ["a", "b"]
 
@@ -127,6 +129,73 @@ def test_a_sync_does_not_bring_back_what_the_plan_has_reverted(repo):
     repo.towpath("merge", "p")
 
     assert repo.files("main") == {"README", "b.txt"}
+
+
+@pytest.mark.parametrize("first", ["merge", "sync"])
+def test_work_that_is_redone_after_both_branches_reverted_it_is_merged_whole(repo, first):
+    repo.agent()
+    repo.towpath("run", repo.plan("a"))
+    repo.towpath("merge", "p")
+    repo.git("revert", "--no-edit", "main")
+    repo.towpath("revert", "a")
+    repo.towpath("retry", "a")
+    repo.towpath("run")
+
+    repo.towpath(first, "p")
+    repo.towpath("merge", "p")
+
+    assert repo.files("main") == {"README", "a.txt"}
+
+
+def test_a_revert_reaches_a_copy_that_was_squashed_and_touched_up(repo):
+    acting(repo, {"a implement": "printf 'one\\ntwo\\n' > f", "merge *": "rm f"})
+    repo.towpath("run", repo.plan("a", "b"))
+    repo.git("merge", "--squash", "towpath/p")
+    repo.commit({"f": "one\ntwo, touched up\n"})
+
+    assert "main still has that work" in repo.towpath("revert", "a").stdout
+    repo.towpath("merge", "p", "--ask", code=4)
+
+
+@pytest.mark.parametrize("how", ["squash", "cherry-pick"])
+def test_a_plan_that_was_merged_by_hand_stays_merged_when_its_files_change(repo, how):
+    repo.agent()
+    repo.towpath("run", repo.plan("a", "b"))
+    repo.commit({"other": "x\n"})
+    if how == "squash":
+        repo.git("merge", "--squash", "towpath/p")
+        repo.git("commit", "-m", "Squashed")
+    else:
+        repo.git("cherry-pick", "main..towpath/p")
+    repo.git("rm", "a.txt")
+    repo.commit({"b.txt": "edited\n"})
+    assert (repo.json("report")["to_merge"], repo.json("status")["plans"][0]["behind"]) == ([], 0)
+
+    repo.towpath("run", repo.plan("a", "b", "c"))
+    repo.towpath("merge", "p")
+
+    assert (repo.files("main"), repo.show("b.txt", "main")) == (
+        {"README", "other", "b.txt", "c.txt"},
+        "edited",
+    )
+
+
+def test_a_merge_that_no_agent_could_fix_is_credited_to_the_person(repo):
+    conflicting(repo, "echo '::towpath blocked which one?'")
+    repo.towpath("merge", "p", code=4)
+    opened = repo.json("open", "merge")
+    assert "in each marked conflict, main's side is first" in opened["warnings"]
+    repo.write({f"{opened['path']}/f": "by hand\n"})
+
+    assert "with a fix by hand" in repo.towpath("finish", "merge").stdout
+
+
+def test_a_fix_that_keeps_one_side_of_a_marked_conflict_is_flagged(repo):
+    conflicting(repo, "echo mine > f")
+    repo.towpath("merge", "p")
+
+    (side,) = repo.json("report")["dropped_sides"]
+    assert (side["path"], side["side"], "theirs" in repo.git("show", side["blob"])) == ("f", "landed", True)
 
 
 def test_a_revert_calls_off_a_waiting_sync_and_a_merge_that_was_asked_about(repo):
@@ -236,6 +305,20 @@ def test_tick_makes_one_commit_on_the_file_as_it_is_now(repo):
     repo.towpath("retry", "one")
     repo.towpath("run", "p.md")
     assert "one.txt" in repo.files()
+
+
+def test_a_tick_that_cannot_land_at_once_is_called_off(repo):
+    repo.agent()
+    repo.commit({"p.md": "- [ ] One\n"})
+    repo.towpath("run", "p.md")
+    repo.write({"p.md": "- [ ] One\n- [ ] Two\n"})
+
+    assert "again: towpath merge p --tick" in repo.towpath("merge", "p", "--tick", code=4).stdout
+    assert repo.json("status")["needs"] == []
+
+    repo.git("commit", "-am", "Add a task")
+    repo.towpath("merge", "p", "--tick")
+    assert repo.show("p.md", "main") == "- [x] One\n- [ ] Two"
 
 
 def test_no_agent_fixes_a_tick(repo):

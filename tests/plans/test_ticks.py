@@ -15,6 +15,8 @@ PAGES = {
 
         - [!] One, which mentions [ ] in its text
           - [!] A step of it
+          - [ ] [DEFERRED] A step for later
+          - [ ] ~~A step that was given up~~
 
           ```
           - [ ] An example
@@ -100,3 +102,16 @@ def test_a_step_that_a_group_has_gained_since_is_not_ticked(read):
     before = b"## Phase 1: Setup\n\n- [ ] T001 Create the project\n"
     later = b"- [ ] T002 Add linting\n"
     assert ticked(read, before, before + later) == before.replace(b"[ ]", b"[x]") + later
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "- [ ] One\n  - [ ] Old step\n{}- [!] Two\n",
+        "### Task 1: One\n\n- [ ] Old step\n{}\n### Task 2: Two\n\n- [!] Its step\n",
+        "## Phase 1: Setup\n\n- [ ] T001 One\n{}- [!] T002 Two\n",
+    ],
+)
+def test_a_task_that_has_gained_a_step_since_is_not_ticked(read, page):
+    before, now = (page.replace("[!]", "[ ]").format(step).encode() for step in ("", "  - [ ] New step\n"))
+    assert ticked(read, before, now) == page.replace("[!]", "[x]").format("  - [ ] New step\n").encode()

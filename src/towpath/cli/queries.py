@@ -86,7 +86,7 @@ def logs(task: str, follow: bool, attempt: int | None, raw: bool, as_json: bool)
 @click.argument("name", metavar="TASK|PLAN")
 @common_options
 def diff(name: str, as_json: bool) -> None:
-    """Show a task's work so far, or all that a plan has landed.
+    """Show a task's work so far, or what a plan has landed on its branch.
 
     For a running task, this includes what its agent has not committed yet. For a merge
     or a sync, it is only the fix that was written for it.

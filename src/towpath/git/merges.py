@@ -12,7 +12,7 @@ def layers_of(repository: Repository, branch: Layer, onto: str) -> tuple[Layer, 
     """Return the layers that merge a branch. Its base is found anew, since a sync or a reset may have moved it."""
     base = repository.git.maybe("merge-base", branch.snapshot, onto)
     work = Layer(base, branch.snapshot) if base and base != branch.snapshot else branch
-    return (*rewrites.hidden_reverts(repository, work, onto), work)
+    return (*rewrites.cancelled_out(repository, work, onto), work)
 
 
 def fix_in(repository: Repository, merged: Sequence[Layer], result: Layer, rules: Land) -> Layer:

@@ -86,14 +86,16 @@ def _with_files(repository: Repository, base: str, paths: list[str]) -> Layer | 
 
 
 def is_merged(repository: Repository, tip: str, head: str) -> bool:
+    """Whether a branch's work has reached `head`. As after a merge, it does not matter what became of it there."""
     if repository.holds(head, tip):
         return True
     base = repository.git.maybe("merge-base", tip, head)
     if base is None:
         return False
     # After a squash or a rebase, merging the branch again changes nothing.
-    work = Layer(base, tip)
-    return rewrites.has_all(repository.git, head, [*rewrites.hidden_reverts(repository, work, head), work])
+    git, work = repository.git, Layer(base, tip)
+    hidden = rewrites.cancelled_out(repository, work, head)
+    return rewrites.has_all(git, head, [*hidden, work]) or (not hidden and rewrites.has_had(git, head, work))
 
 
 def _check_name(repository: Repository, target: str, branches: Iterable[str]) -> None:

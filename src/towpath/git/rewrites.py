@@ -15,6 +15,8 @@ from towpath.git.repository import Repository
 from towpath.git.stacking import replay
 
 _MOST_REPLAYED = 10
+_MOST_TRIED = 3
+_MOST_PATHS = 50
 
 
 class _Commit(Struct):
@@ -81,25 +83,81 @@ def _undone(commits: list[_Commit]) -> set[int]:
     return found
 
 
-def hidden_reverts(repository: Repository, work: Layer, tip: str) -> list[Layer]:
-    """Return the reverts in `work` whose task's work `tip` has. They go under `work` when it is merged there.
+def cancelled_out(repository: Repository, work: Layer, tip: str) -> list[Layer]:
+    """Return what cancels out within `work` and must not on `tip`. It goes under `work` when that is merged there.
 
-    A task and its revert cancel out in `work`, so by itself it would leave the other copy in place.
+    A task and its revert cancel out, which would leave a copy of the task that `tip` has. A revert and the task's
+    redo cancel out too, which would lose the redo if `tip` has taken the task back by itself.
     """
     git, old, found = repository.git, _log(repository.git, work.snapshot, work.base), list[Layer]()
     latest: dict[str, int] = {}
     for index, commit in enumerate(old):
         latest |= dict.fromkeys(commit.named(TASK_TRAILER), index)
-        at = next((latest.pop(key) for key in commit.named(REVERTS_TRAILER) if key in latest), None)
-        if at is None or repository.holds(tip, commit.id):
+        keys = commit.named(REVERTS_TRAILER)
+        at = next((latest.pop(key) for key in keys if key in latest), None)
+        if not keys or repository.holds(tip, commit.id):
+            continue
+        revert = Layer(commit.parent, commit.id)
+        if at is None:  # The task itself is in the base.
+            if _is_redone(commit, old[index + 1 :]) and has_all(git, tip, [revert]):
+                found.append(Layer(commit.id, trees.carrier(git, commit.parent, commit.id)))
             continue
         new = _log(git, tip, work.snapshot)
         holder = _History(git, new).find(old[:index], at)
         since = new[new.index(holder) :] if holder else new
-        is_there = holder or repository.holds(tip, old[at].id)
-        if is_there and not _History(git, since).find_content(old[index:], len(commit.blobs)):
-            found.append(Layer(commit.parent, commit.id))
+        if holder or repository.holds(tip, old[at].id):
+            if not _History(git, since).find_content(old[index:], len(commit.blobs)):
+                found.append(revert)
+        elif has_edited_copy(git, old[at].id, work.snapshot, tip):
+            found.append(revert)
     return found
+
+
+def _is_redone(revert: _Commit, later: Sequence[_Commit]) -> bool:
+    keys = set(revert.named(REVERTS_TRAILER))
+    return any(
+        keys.intersection(one.named(TASK_TRAILER)) and one.blobs.keys() & revert.blobs for one in later
+    )
+
+
+def has_edited_copy(git: Git, commit: str, own: str, other: str) -> bool:
+    """Whether `other` has gained at least half of the lines that a commit added, and that its own branch has lost."""
+    paths, base = _some_paths(git, Layer(f"{commit}^", commit)), git.maybe("merge-base", own, other)
+    if not (paths and base):
+        return False
+    lines = _added_lines(git, f"{commit}^", commit, paths) - _added_lines(git, f"{commit}^", own, paths)
+    return bool(lines) and 2 * len(lines & _added_lines(git, base, other, paths)) >= len(lines)
+
+
+def _some_paths(git: Git, work: Layer) -> list[str]:
+    return [one.path for one in trees.differences(git, work.base, work.snapshot)][:_MOST_PATHS]
+
+
+def _only(paths: Sequence[str]) -> tuple[str, ...]:
+    return "--", *(f":(literal){path}" for path in paths)
+
+
+def _added_lines(git: Git, before: str, after: str, paths: Sequence[str]) -> set[tuple[bytes, bytes]]:
+    """Return the added lines that have a word in them, each with the header of its file."""
+    found, header = set[tuple[bytes, bytes]](), b""
+    patch = git.run("diff-tree", "-r", "-p", "-U0", "--no-renames", before, after, *_only(paths)).out
+    for line in patch.split(b"\n"):
+        if line.startswith(b"diff --git "):
+            header = line
+        elif line.startswith(b"+") and not line.startswith(b"+++ ") and re.search(rb"\w", line):
+            found.add((header, line[1:].strip()))
+    return found
+
+
+def has_had(git: Git, tip: str, work: Layer) -> bool:
+    """Whether a commit before `tip` has all of some work. Only the likeliest are tried."""
+    paths = _some_paths(git, work)
+    untouched, candidates = set(paths), list[_Commit]()
+    for commit in _log(git, tip, work.snapshot, paths) if paths else ():
+        untouched -= commit.blobs.keys()
+        candidates += [] if untouched else [commit]
+    candidates.sort(key=lambda commit: -len(commit.blobs))
+    return any(has_all(git, commit.id, [work]) for commit in candidates[:_MOST_TRIED])
 
 
 def has_all(git: Git, commit: str, layers: Sequence[Layer]) -> bool:
@@ -151,10 +209,10 @@ class _History:
         return next((commit for commit, layer in tries if has_all(self._git, commit.id, [layer])), None)
 
 
-def _log(git: Git, tip: str, without: str) -> list[_Commit]:
+def _log(git: Git, tip: str, without: str, paths: Sequence[str] = ()) -> list[_Commit]:
     """List the commits that only `tip` has, oldest first. Nothing is known of one that git has pruned."""
     changes = ("--raw", "--no-abbrev", "--no-renames", "--diff-merges=first-parent", "--format=%H %P%n%B")
-    order = ("--reverse", "--topo-order", "--ignore-missing", tip, f"^{without}", "--")
+    order = ("--reverse", "--topo-order", "--ignore-missing", tip, f"^{without}", *_only(paths))
     fields, commits = iter(git.fields("log", "-z", *changes, *order)), list[_Commit]()
     for field in fields:
         if field.lstrip("\n").startswith(":"):

@@ -16,6 +16,7 @@ from towpath.core.state import State
 from towpath.core.state.tasks import PlanRecord, Task
 from towpath.plans.draft import Reading
 from towpath.plans.formats.checklist import is_box
+from towpath.plans.formats.unwanted import mark_in
 from towpath.plans.page import Block, Heading, PageEntry, Shape, read_blocks
 from towpath.plans.read import read_file
 from towpath.text import read_source
@@ -41,15 +42,30 @@ def tick(state: State, plan: PlanRecord, keys: Collection[str], content: bytes) 
     matcher = Matcher(state, as_run, plan.name)
     matcher.match_by_title()
     tasks = {id: task for id, task in matcher.pairs.items() if task.key in keys}
-    finished = set(_finished_items(as_run, tasks))
+    # A task that has gained a step is not finished as the file now has it.
+    firsts = [spec.line for spec in items.tasks if spec.line]
+    new = _new_steps(blocks, as_run, tasks)
+    grown = {max((first for first in firsts if first <= line), default=0) for line in new}
+    finished = set(_finished_items(as_run, tasks)) - {spec.id for spec in items.tasks if spec.line in grown}
     heads = {spec.line: spec.id in finished for spec in items.tasks if spec.line}
     if plan.kind == "single":
         blocks = [Block(Shape.HEADING, 1, ""), *(block for block in blocks if block.line > 1)]
     is_open = {spec.line for spec in items.tasks if spec.runs and spec.id not in finished}
     own = {line for line, is_finished in heads.items() if is_finished}
-    return _with_ticks(content, own | set(_related_boxes(blocks, heads, is_open))), {
-        task.key for task in tasks.values()
-    }
+    changed = {spec.id for spec in as_run.tasks if spec.line in grown}
+    found = {task.key for id, task in tasks.items() if id not in changed}
+    return _with_ticks(content, own | set(_related_boxes(blocks, heads, is_open))), found
+
+
+def _new_steps(blocks: list[Block], plan: Plan, tasks: dict[str, Task]) -> Iterator[int]:
+    """Yield the lines of the open steps that these tasks have gained since their agents were given them."""
+    specs = {spec.line: spec for spec in plan.tasks if spec.line}
+    spec = None
+    for block in blocks:
+        spec, text = specs.get(block.line, spec), block.text.partition("\n")[0]
+        task = tasks.get(spec.id) if spec else None
+        if spec and task and block.mark == " " and text in spec.body and text not in task.spec.body:
+            yield block.line
 
 
 def _finished_items(plan: Plan, tasks: dict[str, Task]) -> Iterator[str]:
@@ -80,13 +96,17 @@ def _after(blocks: list[Block], index: int) -> Iterator[Block]:
 
 
 def _steps(inner: Iterator[Block]) -> Iterator[int]:
-    """Leave out what a person is to verify, which no agent has done."""
+    """Leave out what no agent was to do: what a person is to verify, and what is deferred or struck out."""
     is_manual = False
     for block in inner:
         if block.shape in (Shape.HEADING, Shape.TEXT) and block.depth == 0:
             is_manual = bool(_FOR_A_PERSON.search(block.text[:60]))
-        elif block.mark == " " and not is_manual and not _FOR_A_PERSON.match(block.text):
+        elif block.mark == " " and not is_manual and not _is_for_no_agent(block.text):
             yield block.line
+
+
+def _is_for_no_agent(step: str) -> bool:
+    return bool(_FOR_A_PERSON.match(step) or step.startswith("~~") or mark_in(step))
 
 
 def _with_ticks(content: bytes, numbers: set[int]) -> bytes:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from towpath.core.model import targets, wording
 from towpath.core.model.changes import Car, Layer
 from towpath.core.model.effects import Conflict, Prepare, Prepared, SetupFailed, Stack, Stacked, TargetDirty
-from towpath.git import extras, merges, rewrites, stacking, target, trees
+from towpath.git import extras, held, merges, rewrites, stacking, target, trees
 from towpath.git.command import printable
 from towpath.git.stacking import MergedTree
 from towpath.git.worktree import Worktree
@@ -34,6 +34,7 @@ async def stack(host: Host, id: str, effect: Stack, stop: asyncio.Event) -> Stac
         car = given
         if len(car.layers) == 1 and car.layers[0].snapshot == car.follows:
             layers = await asyncio.to_thread(merges.layers_of, repository, car.layers[0], tip)
+            await asyncio.to_thread(held.hold, git, *(layer.snapshot for layer in layers[:-1]))
             car = replace(car, layers=branches.setdefault(car.task, layers))
         merge = await asyncio.to_thread(stacking.replay, git, car.layers, tip, rules)
         if merge.stale and not merge.conflicts:

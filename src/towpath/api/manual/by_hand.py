@@ -108,9 +108,11 @@ def _prepare(access: Access, config: Config, state: State, task: Task, worktree:
         raise UsageError(f"{task.key} cannot be opened: {ready.why}")
     if not isinstance(ready, Prepared):
         return [f"set-up failed: {wording.last_line(ready.output)}"]
-    if ready.conflicts:
+    if conflicts := tuple(dict.fromkeys((*change.conflicts, *ready.conflicts))):
+        is_marked = set(conflicts) - {one.path for one in ready.unmarked}
         return [
-            f"its work conflicts with {plan.target} in {wording.some(ready.conflicts)}; resolve that first",
+            f"its work conflicts with {plan.target} in {wording.some(conflicts)}; resolve that first",
+            *([f"in each marked conflict, {plan.target}'s side is first"] if is_marked else []),
             *map(_describe, ready.unmarked),
         ]
     return []

@@ -52,10 +52,9 @@ def merge(
             return with_notes(ticked, "The pull request is left as it was.")
         notes, tip = ticked.notes, _own_tip(access, plan)
     held.hold(repository.git, tip)
-    outcome = operations.run(
-        MergePlan(plan=plan.name, into=into, work=Layer(began, tip), asks=True if confirm else asks)
-    )
-    outcome = with_notes(outcome, *notes)
+    work, asks = Layer(began, tip), True if confirm else asks
+    command = MergePlan(plan=plan.name, into=into, work=work, asks=asks, pinned=seen is not None)
+    outcome = with_notes(operations.run(command), *notes)
     unlanded = state.index.with_status(*UNSATISFIED, plan=plan.name)
     left_out = [task.key for task in unlanded if not task.is_reverted]
     if left_out and not outcome.exit_code:
@@ -76,11 +75,12 @@ def sync(access: Access, name: str, on_event: OnEvent, confirm: Confirm, *, asks
         why = f"{plan.name} is merged" if is_over else f"{plan.target} has all that is on {source}"
         return operations.not_needed(f"There is nothing to sync: {why}.")
     began = _merge_base(access, plan, tip, source, new)
-    held.hold(repository.git, new)
+    reverts = tuple(rewrites.cancelled_out(repository, Layer(began, tip), new))
+    held.hold(repository.git, new, *(layer.snapshot for layer in reverts))
     command = SyncPlan(
         plan=plan.name,
         work=Layer(began, new),
-        reverts=tuple(rewrites.hidden_reverts(repository, Layer(began, tip), new)),
+        reverts=reverts,
         paths=tuple(printable(one.path) for one in trees.differences(repository.git, began, new)),
         asks=True if confirm else asks,
     )
@@ -160,5 +160,5 @@ def _why_not(state: State, plan: PlanRecord, into: str) -> str:
     if into == plan.target:
         return f"{plan.name} lands on {into} itself"
     if any(task.commit or task.traces for task in state.index.with_status(*Status, plan=plan.name)):
-        return f"{into} has all that is on {plan.target}"
+        return f"all that is on {plan.target} has reached {into}"
     return f"nothing has landed on {plan.target}"

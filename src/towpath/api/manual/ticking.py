@@ -11,11 +11,11 @@ from towpath.api.run.running import Outcome
 from towpath.core.model import wording
 from towpath.core.model.changes import Layer
 from towpath.core.model.errors import InputError
-from towpath.core.model.events import TickPlan
+from towpath.core.model.events import Cancel, TickPlan
 from towpath.core.model.status import Evidence, Status
-from towpath.core.queries.rest import ExitCode
+from towpath.core.queries.explain import Explainer
 from towpath.core.state import State
-from towpath.core.state.tasks import PlanRecord, Task
+from towpath.core.state.tasks import OperationKind, PlanRecord, Task
 from towpath.files import digest_of
 from towpath.git import held, trees, undone
 from towpath.plans import ticks
@@ -38,7 +38,8 @@ def run(access: Access, operations: Operations, before: State, plan: PlanRecord,
     if path is None or tip is None or plan.kind not in MARKDOWN_KINDS:
         return operations.not_needed(f"No box is ticked: {plan.name} is not a Markdown file.")
     if (entry := trees.entries(git, tip, [path]).get(path)) is None:
-        return operations.not_needed(f"No box is ticked: {path} is not committed on {branch}.")
+        moved = "If it has moved, run it from its new place first."
+        return operations.not_needed(f"No box is ticked: {path} is not committed on {branch}. {moved}")
     state, old = access.state(), git.run("cat-file", "blob", entry.id).out
     done = [
         task for task in state.index.with_status(Status.DONE, plan=plan.name) if task.evidence or task.commit
@@ -53,7 +54,7 @@ def run(access: Access, operations: Operations, before: State, plan: PlanRecord,
         "since nothing of theirs is verified on that branch": [
             task.key for task in done if task.key not in keys
         ],
-        "since the file no longer has them by that title": sorted(keys - found),
+        "since the file no longer has them by that title, or gives them new steps": sorted(keys - found),
     }
     notes = [f"Not ticked, {why}: {wording.some(left)}" for why, left in reasons.items() if left]
     if new == old:
@@ -66,9 +67,20 @@ def run(access: Access, operations: Operations, before: State, plan: PlanRecord,
     digest = _ticked_digest(state, plan, keys)
     outcome = operations.run(TickPlan(plan=plan.name, into=branch, work=Layer(tip, commit), digest=digest))
     if outcome.exit_code:
-        why = outcome.notes if outcome.exit_code == ExitCode.FAILED else ()
-        return replace(outcome, notes=(f"The boxes in {path} are not ticked yet.", *why))
+        again = f"The boxes in {path} are not ticked. To try again: towpath merge {plan.name} --tick"
+        return with_notes(_called_off(outcome, access, operations, plan), again)
     return replace(outcome, notes=(f"Ticked the boxes in {path}, in one more commit.", *notes))
+
+
+def _called_off(outcome: Outcome, access: Access, operations: Operations, plan: PlanRecord) -> Outcome:
+    """Cancel a tick that has to wait, and say what for. The file will most likely have changed by then."""
+    state = access.state()
+    task = state.tasks.get(f"{OperationKind.TICK.plan_for(plan.name)}/tick")
+    if task is None or task.status.ended:
+        return outcome
+    why = f"{task.key} could not land: {Explainer(state).explain(task).detail}"
+    access.command(Cancel(name=task.key))
+    return replace(operations.not_needed(why), exit_code=outcome.exit_code)
 
 
 def _is_verified(task: Task | None) -> bool:

@@ -45,6 +45,7 @@ class History(Struct, kw_only=True):
     """The attempts that changed something, each with the entry that says so."""
     finished_at: int = 0
     """The entry of the last `towpath finish`, if there was one."""
+    verified_at: int = 0
     no_change: str | None = None
     tests_fixed: list[str] = []
     landings: list[journal.TaskLanded] = []
@@ -113,7 +114,7 @@ def _apply(history: History, entry: journal.Entry) -> None:
         case journal.OnlyTestsFixed():
             history.tests_fixed += [path for path in entry.paths if path not in history.tests_fixed]
         case journal.Verified():
-            history.no_change = entry.no_change
+            history.verified_at, history.no_change = entry.seq, entry.no_change
         case journal.TaskLanded():
             history.landings.append(entry)
         case _:

@@ -147,9 +147,12 @@ def _gather(access: Access, state: State, names: Sequence[str] | None, beyond: s
     live -= old
     kept = [one for one in (*landed, *operations) if not (one.landings and one.landings[-1].commit in old)]
     news = {one.task for one in kept}
+    # A task that changed nothing has no commit to look for, so it is old once its plan has been merged.
+    merges = {one.plan: one.seq for one in access.entries(journal.PlanMerged)} if beyond else {}
+    merged = {one.task for one in landed if 0 < one.verified_at < merges.get(split_plan(one.task)[0], 0)}
     standing = replace(
         findings,
-        done=[work for work in done if work.commit not in old],
+        done=[work for work in done if (work.commit not in old if work.commit else work.task not in merged)],
         fixed_operations=[work for work in findings.fixed_operations if work.commit not in old],
         changed_tests=[one for one in findings.changed_tests if not beyond or one.task in news],
         tests=[one for one in found.tests if one.commit in live],
