@@ -131,11 +131,13 @@ def test_a_sync_does_not_bring_back_what_the_plan_has_reverted(repo):
     assert repo.files("main") == {"README", "b.txt"}
 
 
-@pytest.mark.parametrize("first", ["merge", "sync"])
-def test_work_that_is_redone_after_both_branches_reverted_it_is_merged_whole(repo, first):
+@pytest.mark.parametrize(("how", "first"), [("--ff", "merge"), ("--ff", "sync"), ("--squash", "merge")])
+def test_work_that_is_redone_after_both_branches_reverted_it_is_merged_whole(repo, how, first):
     repo.agent()
     repo.towpath("run", repo.plan("a"))
-    repo.towpath("merge", "p")
+    repo.git("merge", how, "towpath/p")
+    if how == "--squash":
+        repo.git("commit", "-m", "Squashed")
     repo.git("revert", "--no-edit", "main")
     repo.towpath("revert", "a")
     repo.towpath("retry", "a")
@@ -155,6 +157,33 @@ def test_a_revert_reaches_a_copy_that_was_squashed_and_touched_up(repo):
 
     assert "main still has that work" in repo.towpath("revert", "a").stdout
     repo.towpath("merge", "p", "--ask", code=4)
+
+
+def test_a_revert_leaves_a_line_that_the_user_happens_to_have_added_too(repo):
+    repo.commit({"f": "1\n2\n3\n4\n"})
+    acting(repo, {"a implement": "printf 'shared\\n1\\n2\\n3\\n4\\nown\\n' > f"})
+    repo.towpath("run", repo.plan("a", "b"))
+    repo.commit({"f": "shared\n1\n2\n3\n4\n"})
+
+    assert "still has that work" not in repo.towpath("revert", "a").stdout
+    repo.towpath("merge", "p")
+
+    assert repo.show("f", "main") == "shared\n1\n2\n3\n4"
+
+
+def test_a_branch_that_never_had_a_line_is_not_taken_for_its_removal(repo):
+    old = repo.commit({"f": "1\n2\n3\n4\n"})
+    repo.commit({"f": "1\n2\n3\n4\nunwanted\n"})
+    acting(repo, {"a implement": "printf '1\\n2\\n3\\n4\\n' > f"})
+    repo.towpath("run", repo.plan("a"))
+    repo.git("switch", "-c", "side", old)
+    repo.commit({"f": "one\n2\n3\n4\n"})
+    repo.git("switch", "main")
+    repo.git("merge", "--no-edit", "side")
+
+    repo.towpath("merge", "p")
+
+    assert repo.show("f", "main") == "one\n2\n3\n4"
 
 
 @pytest.mark.parametrize("how", ["squash", "cherry-pick"])

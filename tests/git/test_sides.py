@@ -15,6 +15,9 @@ MARKED = f"top\n<<<<<<< {'a' * 40}\n{{}}\n=======\n{{}}\n>>>>>>> {'b' * 40}\nret
         ("alpha", "beta", "  alpha\nand more", "own"),
         ("alpha", "beta", "beta\nalpha", None),
         ("x = [a]", "x = [b]", "x = [a, b]", None),
+        ('"a": 1', '"b": 2', '"a": 1,\n"b": 2', None),
+        ("ALPHA = 3", "BETA = 3", "ALPHA = 3\nBETA = 4", None),
+        ("Alphabet\n========", "Beta\n====", "Beta\n====", "landed"),
         ("import a", "import a, b", "import a, b", None),
     ],
 )

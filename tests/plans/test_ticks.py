@@ -15,6 +15,7 @@ PAGES = {
 
         - [!] One, which mentions [ ] in its text
           - [!] A step of it
+          - [!] Support `[optional]`
           - [ ] [DEFERRED] A step for later
           - [ ] ~~A step that was given up~~
 

@@ -95,7 +95,7 @@ def is_merged(repository: Repository, tip: str, head: str) -> bool:
     # After a squash or a rebase, merging the branch again changes nothing.
     git, work = repository.git, Layer(base, tip)
     hidden = rewrites.cancelled_out(repository, work, head)
-    return rewrites.has_all(git, head, [*hidden, work]) or (not hidden and rewrites.has_had(git, head, work))
+    return rewrites.has_all(git, head, [*hidden, work]) or rewrites.has_had(git, head, work)
 
 
 def _check_name(repository: Repository, target: str, branches: Iterable[str]) -> None:

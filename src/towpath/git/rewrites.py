@@ -101,16 +101,21 @@ def cancelled_out(repository: Repository, work: Layer, tip: str) -> list[Layer]:
         if at is None:  # The task itself is in the base.
             if _is_redone(commit, old[index + 1 :]) and has_all(git, tip, [revert]):
                 found.append(Layer(commit.id, trees.carrier(git, commit.parent, commit.id)))
-            continue
-        new = _log(git, tip, work.snapshot)
-        holder = _History(git, new).find(old[:index], at)
-        since = new[new.index(holder) :] if holder else new
-        if holder or repository.holds(tip, old[at].id):
-            if not _History(git, since).find_content(old[index:], len(commit.blobs)):
-                found.append(revert)
-        elif has_edited_copy(git, old[at].id, work.snapshot, tip):
+        elif _has_reverted_work(repository, work.snapshot, old, at, index, tip):
             found.append(revert)
     return found
+
+
+def _has_reverted_work(
+    repository: Repository, own: str, old: list[_Commit], task: int, revert: int, tip: str
+) -> bool:
+    """Whether `tip` has the work of the commit at `task`, and not the later one at `revert`."""
+    git, new = repository.git, _log(repository.git, tip, own)
+    holder = _History(git, new).find(old[:revert], task)
+    if not (holder or repository.holds(tip, old[task].id)):
+        return has_edited_copy(git, Layer(old[revert].parent, old[revert].id), own, tip)
+    since = new[new.index(holder) :] if holder else new
+    return not _History(git, since).find_content(old[revert:], len(old[revert].blobs))
 
 
 def _is_redone(revert: _Commit, later: Sequence[_Commit]) -> bool:
@@ -120,13 +125,18 @@ def _is_redone(revert: _Commit, later: Sequence[_Commit]) -> bool:
     )
 
 
-def has_edited_copy(git: Git, commit: str, own: str, other: str) -> bool:
-    """Whether `other` has gained at least half of the lines that a commit added, and that its own branch has lost."""
-    paths, base = _some_paths(git, Layer(f"{commit}^", commit)), git.maybe("merge-base", own, other)
+def has_edited_copy(git: Git, revert: Layer, own: str, other: str) -> bool:
+    """Whether `other` has gained at least half of the lines that a revert has taken from `own`.
+
+    That is a guess, so it counts only if the revert conflicts there, and so cannot be applied unseen.
+    """
+    paths, base = _some_paths(git, revert), git.maybe("merge-base", own, other)
     if not (paths and base):
         return False
-    lines = _added_lines(git, f"{commit}^", commit, paths) - _added_lines(git, f"{commit}^", own, paths)
-    return bool(lines) and 2 * len(lines & _added_lines(git, base, other, paths)) >= len(lines)
+    taken = _added_lines(git, revert.snapshot, revert.base, paths)
+    taken -= _added_lines(git, revert.snapshot, own, paths)
+    is_alike = taken and 2 * len(taken & _added_lines(git, base, other, paths)) >= len(taken)
+    return bool(is_alike and replay(git, [revert], other, Land()).conflicts)
 
 
 def _some_paths(git: Git, work: Layer) -> list[str]:
@@ -150,12 +160,18 @@ def _added_lines(git: Git, before: str, after: str, paths: Sequence[str]) -> set
 
 
 def has_had(git: Git, tip: str, work: Layer) -> bool:
-    """Whether a commit before `tip` has all of some work. Only the likeliest are tried."""
+    """Whether a commit between the work's base and `tip` has all of that work. Only the likeliest are tried."""
     paths = _some_paths(git, work)
     untouched, candidates = set(paths), list[_Commit]()
     for commit in _log(git, tip, work.snapshot, paths) if paths else ():
         untouched -= commit.blobs.keys()
         candidates += [] if untouched else [commit]
+    # A copy that is older than a revert looks the same as one that has the task's redo.
+    if not candidates or any(one.named(REVERTS_TRAILER) for one in _log(git, work.snapshot, work.base)):
+        return False
+    # A branch that forked before the base never had what the work removes.
+    later = set(git.text("rev-list", "--ancestry-path", f"{work.base}..{tip}").split())
+    candidates = [commit for commit in candidates if commit.id in later]
     candidates.sort(key=lambda commit: -len(commit.blobs))
     return any(has_all(git, commit.id, [work]) for commit in candidates[:_MOST_TRIED])
 

@@ -12,7 +12,7 @@ from towpath.git.command import Git, printable
 from towpath.git.trees import Difference
 
 _MARKED = re.compile(
-    rb"^<{7,} [0-9a-f]{40}[^\n]*\n(?P<landed>.*?)(?:^\|{7,} .*?)?^={7,}\r?\n(?P<own>.*?)^>{7,} [^\n]*",
+    rb"^<{7} [0-9a-f]{40}[^\n]*\n(?P<landed>.*?)(?:^\|{7} .*?)?^={7}\r?\n(?P<own>.*?)^>{7} [^\n]*",
     re.MULTILINE | re.DOTALL,
 )
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -55,10 +55,13 @@ def dropped(marked: bytes, fixed: bytes) -> Literal["landed", "own"] | None:
 
 
 def _is_dropped(side: bytes, other: bytes, lines: set[bytes], around: set[bytes]) -> bool:
-    """Whether a file has the other side whole, and no line of this one, which had something to add."""
-    own_lines = _lines(side) - _lines(other) - around
-    adds = set(_WORD.findall(b" ".join(own_lines))) - set(_WORD.findall(other))
-    return bool(adds) and _lines(other) <= lines and own_lines.isdisjoint(lines)
+    """Whether a file has the other side whole, and none of the words that this one adds."""
+    adds = _words(_lines(side) - around) - _words([other])
+    return bool(adds) and _lines(other) <= lines and adds.isdisjoint(_words(lines - around))
+
+
+def _words(lines: Iterable[bytes]) -> set[bytes]:
+    return {word for line in lines for word in _WORD.findall(line)}
 
 
 def _lines(text: bytes) -> set[bytes]:

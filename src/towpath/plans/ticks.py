@@ -16,7 +16,7 @@ from towpath.core.state import State
 from towpath.core.state.tasks import PlanRecord, Task
 from towpath.plans.draft import Reading
 from towpath.plans.formats.checklist import is_box
-from towpath.plans.formats.unwanted import mark_in
+from towpath.plans.formats.unwanted import is_marked
 from towpath.plans.page import Block, Heading, PageEntry, Shape, read_blocks
 from towpath.plans.read import read_file
 from towpath.text import read_source
@@ -106,7 +106,7 @@ def _steps(inner: Iterator[Block]) -> Iterator[int]:
 
 
 def _is_for_no_agent(step: str) -> bool:
-    return bool(_FOR_A_PERSON.match(step) or step.startswith("~~") or mark_in(step))
+    return bool(_FOR_A_PERSON.match(step) or step.startswith("~~") or is_marked(step))
 
 
 def _with_ticks(content: bytes, numbers: set[int]) -> bytes:

@@ -92,6 +92,6 @@ def _still_merged(access: Access, state: State, command: Revert) -> Iterator[str
         if not own or not tip or branch == plan.target or plan_branch.is_merged(repository, own, tip):
             continue
         is_gone = rewrites.find_work(repository.git, undo.base, tip, [undo.base]).gone
-        if not is_gone or rewrites.has_edited_copy(repository.git, undo.base, own, tip):
+        if not is_gone or rewrites.has_edited_copy(repository.git, undo, own, tip):
             flag = " --pr" if targets.is_remote(branch) else ""
             yield f"{branch} still has that work. To take the revert there: towpath merge {plan.name}{flag}"

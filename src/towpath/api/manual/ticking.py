@@ -54,7 +54,7 @@ def run(access: Access, operations: Operations, before: State, plan: PlanRecord,
         "since nothing of theirs is verified on that branch": [
             task.key for task in done if task.key not in keys
         ],
-        "since the file no longer has them by that title, or gives them new steps": sorted(keys - found),
+        "since the file no longer has them by that title, or gives them other steps": sorted(keys - found),
     }
     notes = [f"Not ticked, {why}: {wording.some(left)}" for why, left in reasons.items() if left]
     if new == old:

@@ -107,7 +107,7 @@ class Operation(Struct, frozen=True, omit_defaults=True):
     asks: bool = False
     """What an agent writes for it lands only once a person has approved that."""
     pinned: bool = False
-    """It is for one commit of the plan's branch, and is never made again from a later one."""
+    """It is for one commit of the plan's branch. After a revert it is cancelled, unless it has a pull request."""
 
     def merged_by_git(self, follows: str | None) -> tuple[Layer, ...]:
         """Return `merged`. A merge that version 0.1 began has only the commit that its change follows."""

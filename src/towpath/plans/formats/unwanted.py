@@ -78,12 +78,12 @@ _Verdict = tuple[str | None, str]
 def _verdict_on(entry: PageEntry, draft: Draft) -> _Verdict | None:
     if status := _STATUS.match(stated_status(entry)):
         return status[0].lower(), f"left out, because its status is {status[0].lower()}"
-    if _BY_HAND.search(draft.spec.title) and not draft.spec.approval and not mark_in(draft.spec.title):
+    if _BY_HAND.search(draft.spec.title) and not draft.spec.approval and not _mark_in(draft.spec.title):
         return None, "is marked as manual, but an agent gets it; [approval] on it makes it wait for you"
     if not _ANY.search(draft.spec.title):
         return None
     title = _CODE.sub("``", draft.spec.title)
-    reason = mark_in(title)
+    reason = _mark_in(title)
     is_plain_item = entry.head.shape is Shape.ITEM and entry.head.mark is None
     if reason and not (is_plain_item and reason == "optional"):
         return reason, f"left out, because it is marked as {reason}; remove the mark to run it"
@@ -99,7 +99,7 @@ def _verdict_under(heading: Heading) -> _Verdict | None:
         number = _NUMBER.match(above.title)
         title = above.title[number.end() :] if number else above.title
         found = _HEADING.match(title)
-        reason = found["word"].lower() if found else mark_in(title)
+        reason = found["word"].lower() if found else _mark_in(title)
         names_the_plan = above.level == 1 and above.entries == heading.lineage[0].entries
         # spec-kit's template calls every section of tests optional, and its plans keep those that are wanted.
         is_template = reason == "optional" and _TESTS.search(title)
@@ -110,8 +110,12 @@ def _verdict_under(heading: Heading) -> _Verdict | None:
     return (None, doubt) if doubt else None
 
 
-def mark_in(title: str) -> str | None:
-    """Return the word, such as `deferred`, by which a title is marked as not to be done now."""
+def is_marked(text: str) -> bool:
+    """Whether a line says, outside any code in it, that it is not to be done now."""
+    return _mark_in(_CODE.sub("``", text)) is not None
+
+
+def _mark_in(title: str) -> str | None:
     leading = (pattern.match(title) for pattern in _LEADING)
     trailing = (
         found
