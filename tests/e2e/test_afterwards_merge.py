@@ -29,7 +29,7 @@ def test_it_fast_forwards_then_takes_only_what_is_new_and_starts_no_other_task(r
     assert (repo.root / "a.txt").exists()
     assert repo.git("diff", "--name-only") == "README"
     assert repo.states() == {"a": "done", "b": "ready no-supervisor"}
-    assert "main has all" in repo.towpath("merge", "p").stdout
+    assert "has reached main" in repo.towpath("merge", "p").stdout
 
     project.run()
     moved = repo.commit({"a.txt": "improved\n"})
