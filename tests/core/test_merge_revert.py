@@ -332,6 +332,21 @@ def test_what_follows_a_cancelled_revert_goes_on_only_when_it_is_retried(batch):
     assert core.standing("q/b") == "done"
 
 
+def test_what_followed_one_revert_does_not_wait_for_the_next_of_the_same_task():
+    core = Core(task("a")).run()
+    core.command(revert(core, "a"))
+    core.submit(task("b", approval=True), name="q", options=Options(after=("p+revert/revert-a",)))
+    core.run().then(e.Retry(task="a"))
+    core.git.push("main", {"p/a": "edited"})
+    core.world.script["revert-a"] = [HANGS]
+    core.command(revert(core, "a"))
+
+    core.command(e.Approve(name="q/b"))
+    core.run_for(100)
+
+    assert core.standing("q/b") == "done"
+
+
 def test_a_merge_takes_in_a_revert_of_another_plan_on_its_branch():
     core = Core(task("a"), script={"merge": [SLOW]})
     core.submit(task("b"), name="q", options=Options(after=("p/a",)))

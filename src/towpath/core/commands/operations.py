@@ -64,8 +64,10 @@ def forget(state: State, task: Task) -> None:
     worktrees.disown(state, task.key)
     state.waitlists.discard(task.key)
     state.agenda.tasks.add_all(state.graph.downstream([task.key]))  # `--after` may name it.
-    for follower in () if task.status.satisfies else list(state.graph.followers(task.key)):
-        if not (follower.status.ended or follower.operation):  # It would go on as if this had landed.
+    for follower in list(state.graph.followers(task.key)):
+        # The next such operation has the same key, and is none of its business.
+        state.tasks.edit(follower.key).after = tuple(key for key in follower.after if key != task.key)
+        if not (task.status.satisfies or follower.status.ended or follower.operation):
             detail = f"it follows {task.key}, which did not land"
             transitions.move(state, follower, Status.CANCELLED, detail=detail)
     state.drop_task(task.key)

@@ -20,7 +20,7 @@ from towpath.core.queries import lookup
 from towpath.core.rules import gates, issues, routing
 from towpath.core.state import State, graph
 from towpath.core.state.graph import group_node
-from towpath.core.state.tasks import Task, split_plan
+from towpath.core.state.tasks import OperationKind, Task, split_plan
 
 
 def is_left_alone(state: State, task: Task) -> bool:
@@ -68,10 +68,12 @@ def resolve(state: State, submission: Submission, old: dict[str, Task]) -> dict[
         for key, task in old.items()
         if submission.append or task.is_gap or is_left_alone(state, task)
     }
-    outside = tuple(_follow(state, submission, name, None) for name in submission.options.after or ())
+    over = _operations_that_are_over(state, plan, old)
+    names = (name for name in submission.options.after or () if name not in over)
+    outside = tuple(_follow(state, submission, name, None) for name in names)
 
     def after(spec: TaskSpec) -> tuple[str, ...]:
-        own = _predecessors(state, submission, spec) or outside
+        own = _predecessors(state, submission, spec, over) or outside
         return own + (outside if any("/" in name for name in spec.after) else ())
 
     first = sum(len(state.index.in_plan(plan, status)) for status in Status) if submission.append else 0
@@ -149,11 +151,23 @@ def check_agents(config: Config, options: Options) -> None:
             )
 
 
-def _predecessors(state: State, submission: Submission, spec: TaskSpec) -> tuple[str, ...]:
+def _predecessors(state: State, submission: Submission, spec: TaskSpec, over: set[str]) -> tuple[str, ...]:
     plan = submission.plan.name
-    keys = (name if "/" in name else f"{plan}/{name}" for name in spec.after)
+    keys = (name if "/" in name else f"{plan}/{name}" for name in spec.after if name not in over)
     named = (key if key.startswith(f"{plan}/") else _follow(state, submission, key, spec) for key in keys)
     return (*named, *(group_node(plan, group) for group in spec.after_groups))
+
+
+def _operations_that_are_over(state: State, plan: str, old: dict[str, Task]) -> set[str]:
+    """Return the stored plan's names for merges and reverts that it followed, and that are now forgotten."""
+    options = (state.plans[plan].options.after or ()) if plan in state.plans else ()
+    keys = (name for task in old.values() for name in task.spec.after if "/" in name)
+    return {
+        name
+        for name in (*options, *keys)
+        if (split_plan(name)[1] or name.partition("-")[0] in list(OperationKind))
+        and not lookup.tasks_named(state, name)
+    }
 
 
 def _follow(state: State, submission: Submission, name: str, spec: TaskSpec | None) -> str:
@@ -161,13 +175,6 @@ def _follow(state: State, submission: Submission, name: str, spec: TaskSpec | No
     try:
         task = lookup.find_task(state, name)
     except UsageError as error:
-        # A merge or a revert that the plan already follows is forgotten once it is over.
-        followed = (
-            key for own in state.index.with_status(*Status, plan=submission.plan.name) for key in own.after
-        )
-        for key in followed:
-            if split_plan(key)[1] and key not in state.tasks and name in (key, key.partition("/")[2]):
-                return key
         raise _refusal(
             submission, spec, str(error), "submit the plan that it is in first, or correct the name"
         ) from None

@@ -40,7 +40,7 @@ def expand(name: str, plans: Collection[str], keys: Collection[str], *, or_plan:
 
 def find_task(state: State, name: str) -> Task:
     """Find a task by `plan/id`, or by its bare id where that is unique."""
-    found = _tasks_named(state, name)
+    found = tasks_named(state, name)
     if len(found) > 1:
         keys = wording.some([task.key for task in found])
         raise UsageError(f"{name} is a task in several plans. Name one of them: {keys}")
@@ -68,7 +68,7 @@ def find_task_or_plan(state: State, name: str) -> Task | PlanRecord:
     """Find a plan or else a task. The plan wins a tie, since the task can always be named in full."""
     if name in state.plans:
         return state.plans[name]
-    if _tasks_named(state, name):
+    if tasks_named(state, name):
         return find_task(state, name)
     known = (*state.plans.rows, *(task.key if "/" in name else task.spec.id for task in state.tasks.values()))
     raise _unknown("task or plan", name, known, "`towpath status --all` lists them")
@@ -83,7 +83,7 @@ def find_batch(state: State, name: str) -> Batch:
 def short_name(state: State, task: Task) -> str:
     """Return the least that a person need type for a task."""
     name = task.spec.id
-    is_clear = name not in state.plans and not name.startswith("-") and len(_tasks_named(state, name)) == 1
+    is_clear = name not in state.plans and not name.startswith("-") and len(tasks_named(state, name)) == 1
     return name if is_clear else task.key
 
 
@@ -96,7 +96,7 @@ def landed_dependents(state: State, task: Task) -> list[str]:
     return [key for key, follower in state.graph.downstream([task.key]).items() if follower.commit]
 
 
-def _tasks_named(state: State, name: str) -> list[Task]:
+def tasks_named(state: State, name: str) -> list[Task]:
     keys = [name] if "/" in name else [f"{plan}/{name}" for plan in state.plans.rows]
     return [state.tasks[key] for key in keys if key in state.tasks]
 
