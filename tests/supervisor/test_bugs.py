@@ -10,6 +10,7 @@ from towpath.core.model.effects import Exited, Landed, Prepared, Saved, Spawned
 from towpath.core.model.events import EffectUpdate
 from towpath.core.rules import unlanded
 from towpath.git import snapshot
+from towpath.git.command import GitError
 from towpath.runners.local import check, processes
 from towpath.supervisor import engine
 
@@ -119,9 +120,18 @@ def test_a_bug_outside_any_effect_ends_the_run_and_does_not_hang_it(repo, projec
         project.run(repo.plan("a"))
 
 
-def test_a_snapshot_that_meets_a_full_disk_is_taken_by_the_next_run(repo, project, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)),
+        GitError("git add failed: fatal: sha1 file 'index.lock' write error. Out of diskspace"),
+        GitError("git checkout failed: error: unable to write file a.txt\nerror: unable to write file b.txt"),
+        GitError("git update-ref failed: fatal: cannot update ref 'refs/x': couldn't write 'refs/x.lock'"),
+    ],
+)
+def test_a_snapshot_that_meets_a_full_disk_is_taken_by_the_next_run(repo, project, monkeypatch, error):
     with monkeypatch.context() as patch:
-        patch.setattr(snapshot, "_save", failing(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))))
+        patch.setattr(snapshot, "_save", failing(error))
         with pytest.raises(TowpathError, match="disk is full"):
             project.run(repo.plan("a"))
 

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -28,7 +29,12 @@ from towpath.supervisor.stacking import stack
 
 _FETCH_WITHIN = 60.0
 _USES_PROGRAMS = (fx.Prepare, fx.Save, fx.SaveDraft, fx.Stack)
-_FULL = (errno.ENOSPC, errno.EDQUOT)
+_DISK_FULL = re.compile(
+    "|".join(re.escape(os.strerror(number)) for number in (errno.ENOSPC, errno.EDQUOT))
+    # Git gives no cause, or has words of its own, when it has opened a file and then cannot write to it.
+    + r"|Out of diskspace|error: unable to write file [^:\n]*$|unable to write new.index file|couldn't write '",
+    re.MULTILINE | re.IGNORECASE,
+)
 
 IntakeExecutor = Callable[[Config, Connection, fx.IntakeEffect], Result]
 """Carries out an intake effect, on a thread. The API supplies it, since only the API can build a submission."""
@@ -57,7 +63,7 @@ async def perform(
     except Exception as error:
         host.repository.check_not_moved()
         text = printable(str(error))
-        if any(os.strerror(number) in text for number in _FULL):
+        if _DISK_FULL.search(text):
             raise disk_full(text) from error
         if not isinstance(error, GitError | OSError):
             text = f"a bug in towpath: {bugs.record(host.repository, error)}"
