@@ -45,3 +45,7 @@ def test_a_line_is_shown_before_the_next_is_read():
     lines = iter([jsonl({"type": "text", "part": {"text": "first"}}), b"second\n"])
     assert next(readable(Kind.OPENCODE, lines)) == "first"
     assert list(lines) == [b"second\n"]
+
+
+def test_a_call_with_a_blank_name_is_still_shown():
+    assert shown("gemini", jsonl({"type": "tool_use", "tool_name": " "})) == ["> tool"]

@@ -31,7 +31,7 @@ def _show(entry: LogEntry) -> list[str]:
         case LogKind.MESSAGE | LogKind.DELTA:
             return entry.text.splitlines()
         case LogKind.CALL:
-            first, *rest = _abridge(entry.text)
+            first, *rest = _abridge(entry.text) or ["tool"]
             return [f"> {first}", *(f"  {line}" for line in rest)]
         case LogKind.OUTPUT:
             return [f"  | {line}" for line in _abridge(entry.text)]
