@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core.driver import Core, task
-from tests.core.test_merge_revert import forked, revert
+from tests.core.test_merge_revert import forked, queued_behind_a_revert, revert
 from tests.simulation import bugs
 from tests.simulation.world import Act
 from towpath.core.commands import merge_revert
@@ -66,12 +66,7 @@ def test_a_merge_is_refused_until_the_last_one_has_been_recorded():
 
 
 def test_nothing_lands_behind_a_revert_until_that_has_been_recorded():
-    script = {"x": [Act(seconds=20)], "b": [Act(seconds=9)]}
-    core = Core(task("a"), task("x"), task("b", after="a"), script=script)
-    core.start()
-    core.run_until(lambda: core.task("x").status == "landing")
-    core.command(revert(core, "a"))
-    core.run_until(lambda: core.task("b").status == "landing")
+    core = queued_behind_a_revert()
     with bugs.planted(merge_revert, "advance", times=1000):
         core.run_until(lambda: core.task("p+revert/revert-a").status == "done")
     core.rest()

@@ -147,13 +147,19 @@ def test_work_that_landed_again_can_be_lost_again():
         assert (core.landed, core.roles("a")) == ("a", "implement")
 
 
-def test_a_dependent_does_not_land_right_behind_the_revert_of_its_predecessor():
+def queued_behind_a_revert():
+    """`b` waits to land behind the revert of `a`, which it follows."""
     script = {"x": [Act(seconds=20)], "b": [Act(seconds=9)]}
     core = Core(task("a"), task("x"), task("b", after="a"), script=script)
     core.start()
     core.run_until(lambda: core.task("x").status == "landing")
     core.command(revert(core, "a"))
     core.run_until(lambda: core.task("b").status == "landing")
+    return core
+
+
+def test_a_dependent_does_not_land_right_behind_the_revert_of_its_predecessor():
+    core = queued_behind_a_revert()
     assert list(core.state.queued["main"]) == ["p/x", "p+revert/revert-a", "p/b"]
     core.rest()
     assert (core.standing("b"), lookup.landed_dependents(core.state, core.task("a"))) == (
