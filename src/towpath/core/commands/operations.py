@@ -65,7 +65,7 @@ def forget(state: State, task: Task) -> None:
     state.waitlists.discard(task.key)
     state.agenda.tasks.add_all(state.graph.downstream([task.key]))  # `--after` may name it.
     for follower in list(state.graph.followers(task.key)):
-        # The next such operation has the same key, and is none of its business.
+        # A later operation may get the same key, and must not count as its predecessor.
         state.tasks.edit(follower.key).after = tuple(key for key in follower.after if key != task.key)
         if not (task.status.satisfies or follower.status.ended or follower.operation):
             detail = f"it follows {task.key}, which did not land"

@@ -274,7 +274,8 @@ def _only_watch(state: State, pull: Pull, why: str) -> None:
     if pull.hands_off != why:
         handover.edit(state, pull)
         pull.hands_off, pull.merging, pull.stage, pull.not_before = why, False, Stage.OPEN, 0.0
-        for task in state.tasks_in(pull):  # If it is handed back, the attempt that a note waited for is due.
+        # A note that no agent has read still needs an attempt, if the pull request is handed back.
+        for task in state.tasks_in(pull):
             if state.progress[task.key].notes and state.progress[task.key].next.role:
                 state.progress.edit(task.key).reworded = True
         handover.park(state, pull, "towpath no longer manages its pull request")
